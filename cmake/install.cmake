@@ -18,7 +18,7 @@ foreach(file __init__.py __main__.py _library.py _notebook.py _profile.py _setti
   install(FILES tools/python/blasoff/${file} DESTINATION ${python_folder}/blasoff)
 endforeach()
 install(FILES docs/blasoff.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES README.md CONTRIBUTING.md LICENSE NOTICES.md TYPE DOC)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE NOTICES.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC PATTERN *.1 EXCLUDE)
 
 set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/blasoff)

@@ -21,6 +21,8 @@ void choice(Settings& settings, Text text) {
       static_cast<std::remove_reference_t<decltype(settings.*member)>>(parse_choice(text, names));
 }
 
+Math parse_math(Text text) { return static_cast<Math>(parse_choice(text, math_names)); }
+
 template <auto member, auto parse, std::int64_t... limits>
 void plain(Settings& settings, Text text) {
   settings.*member = parse(text, limits...);
@@ -65,9 +67,10 @@ constexpr std::array table{
     Option{"tile", Scope::call, "auto", auto_or<&Settings::tile, parse_integer, 1, most_extent>},
     Option{"device_memory", Scope::process, "auto",
            auto_or<&Settings::device_memory, parse_bytes, 1024, most_bytes>},
-    Option{"math", Scope::call, "native", choice<&Settings::math, math_names>},
+    Option{"math", Scope::call, "auto", auto_or<&Settings::math, parse_math>},
     Option{"link_rate", Scope::call, "auto", auto_or<&Settings::link_rate, parse_rate>},
     Option{"gpu_rate", Scope::call, "auto", auto_or<&Settings::gpu_rate, parse_rate>},
+    Option{"emulated_rate", Scope::call, "auto", auto_or<&Settings::emulated_rate, parse_rate>},
     Option{"cpu_rate", Scope::call, "auto", auto_or<&Settings::cpu_rate, parse_rate>},
     Option{"gpu_latency", Scope::call, "auto", auto_or<&Settings::gpu_latency, parse_seconds>},
     Option{"staging_threads", Scope::process, "auto",

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "blas/arithmetic.h"
 #include "blas/routine.h"
 #include "config/assignment.h"
+#include "hardware/arithmetic.h"
 
 namespace blasoff {
 
@@ -41,9 +41,10 @@ struct Settings {
   std::optional<double> cpu_share;
   std::optional<std::int64_t> tile;
   std::optional<std::int64_t> device_memory;
-  Math math{};
+  std::optional<Math> math;
   std::optional<double> link_rate;
   std::optional<double> gpu_rate;
+  std::optional<double> emulated_rate;
   std::optional<double> cpu_rate;
   std::optional<double> gpu_latency;
   std::optional<std::int64_t> staging_threads;

@@ -1,6 +1,6 @@
 // An ordinary BLAS program: it multiplies two matrices a few times, and checks the result.
 //
-// Usage: matmul [N]
+// Usage: matmul [N [RUNS]]
 #include <cblas.h>
 #include <math.h>
 #include <stdio.h>
@@ -15,6 +15,7 @@ static double now(void) {
 
 int main(int argc, char** argv) {
   const long n = argc > 1 ? strtol(argv[1], NULL, 10) : 2000;
+  const long runs = argc > 2 ? strtol(argv[2], NULL, 10) : 3;
   double* a = n > 0 && n < 100000 ? malloc(3 * sizeof(double) * n * n) : NULL;
   if (a == NULL) {
     fputs("matmul: N must be a positive size that fits in memory\n", stderr);
@@ -24,7 +25,7 @@ int main(int argc, char** argv) {
   double* c = b + n * n;
   for (long i = 0; i < 2 * n * n; ++i) a[i] = (double)(i * 7919 % 1009) / 1009;
 
-  for (int run = 1; run <= 3; ++run) {
+  for (int run = 1; run <= runs; ++run) {
     const int size = (int)n;
     const double start = now();
     cblas_dgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, size, size, size, 1, a, size, b, size, 0, c, size);

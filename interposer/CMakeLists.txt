@@ -1,9 +1,12 @@
-blasoff_layer(blas SOURCES call.cpp codec.cpp elementwise.cpp request.cpp signature.cpp view.cpp)
+blasoff_layer(hardware SOURCES emulation.cpp known_faults.cpp)
+blasoff_layer(blas
+  SOURCES call.cpp codec.cpp elementwise.cpp request.cpp signature.cpp view.cpp
+  USES blasoff_hardware)
 
 blasoff_layer(lapack SOURCES effort.cpp probe.cpp problem.cpp residual.cpp signature.cpp workspace.cpp USES blasoff_blas)
 blasoff_layer(plan
-  SOURCES cost.cpp devices.cpp division.cpp dry_run.cpp plan.cpp policy.cpp product.cpp recipe.cpp schedule.cpp
-          sweep.cpp          tile_cache.cpp tiling.cpp
+  SOURCES cost.cpp devices.cpp division.cpp dry_run.cpp emulated_tiling.cpp gemm_cuts.cpp kernel_cost.cpp plan.cpp
+          policy.cpp product.cpp rates.cpp recipe.cpp schedule.cpp solver_cost.cpp sweep.cpp tile_cache.cpp tiling.cpp
   USES blasoff_lapack blasoff_config)
 
 blasoff_layer(loader
@@ -40,8 +43,9 @@ blasoff_layer(memory
   SOURCES arena.cpp autopin.cpp lender.cpp locator.cpp
   USES blasoff_cuda blasoff_plan blasoff_system)
 blasoff_layer(execute
-  SOURCES gpu.cpp gpu_set.cpp pipeline.cpp resident_call.cpp run.cpp saved_inputs.cpp self_test.cpp shipper.cpp
-          solved_call.cpp solver_errand.cpp tiled_call.cpp timeline.cpp          transfers.cpp verifier.cpp watchdog.cpp
+  SOURCES emulation_test.cpp gpu.cpp gpu_set.cpp kernel_launch.cpp pipeline.cpp resident_call.cpp run.cpp
+          saved_inputs.cpp self_test.cpp shipper.cpp solved_call.cpp solver_errand.cpp tiled_call.cpp timeline.cpp
+          transfers.cpp verifier.cpp watchdog.cpp
   USES blasoff_cpu blasoff_memory blasoff_report blasoff_staging)
 blasoff_layer(runtime
   SOURCES blas_operation.cpp control.cpp dispatch.cpp lapack_operation.cpp live_config.cpp offload.cpp process.cpp

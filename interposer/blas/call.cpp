@@ -95,6 +95,18 @@ Call gemm_of(const Call& parent, Scalar alpha, Op op_a, const View& a, Op op_b, 
           .c = c};
 }
 
+FixedList<Call, 2> gemms_of(const Call& call, const View& c) {
+  const Family family = call.routine.family;
+  const Op op_right = is_rank_update(family) ? other_op_of(call) : call.op_b;
+  const auto product = [&](Scalar alpha, const View& left, const View& right, Scalar beta) {
+    return gemm_of(call, alpha, call.op_a, left, op_right, right, beta, c);
+  };
+  FixedList<Call, 2> gemms;
+  gemms.add(product(call.alpha, call.a, is_rank_k(family) ? call.a : call.b, call.beta));
+  if (is_rank_2k(family)) gemms.add(product(second_alpha_of(call), call.b, call.a, 1));
+  return gemms;
+}
+
 Call call_of_shape(Routine routine, std::int64_t m, std::int64_t n, std::int64_t k, Side side,
                    std::int64_t batch) {
   Call call{.routine = routine, .side = side, .m = m, .n = n, .k = k};

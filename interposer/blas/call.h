@@ -1,6 +1,7 @@
 // One value for any level-3 call, or for a tile step of one: column-major and 64-bit.
 #pragma once
 
+#include "blas/fixed_list.h"
 #include "blas/routine.h"
 #include "blas/scalar.h"
 #include "blas/view.h"
@@ -68,6 +69,15 @@ struct Call {
 /// How a symmetric or Hermitian family mirrors a matrix.
 constexpr Op mirror_op(Family family) { return is_hermitian(family) ? Op::adjoint : Op::transpose; }
 
+/// The op on the right-hand factor of a rank update, as in A·Aᵀ or Aᴴ·A.
+inline Op other_op_of(const Call& update) {
+  return update.op_a == Op::none ? mirror_op(update.routine.family) : Op::none;
+}
+/// The factor of the second term of syr2k or her2k. her2k conjugates it, so that the sum is Hermitian.
+inline Scalar second_alpha_of(const Call& update) {
+  return is_hermitian(update.routine.family) ? std::conj(update.alpha) : update.alpha;
+}
+
 /// The stored block that holds these rows and columns of op(x).
 inline View op_block(const View& x, Op op, Range down, Range across) {
   return op == Op::none ? x.block(down, across) : x.block(across, down);
@@ -76,6 +86,10 @@ inline View op_block(const View& x, Op op, Range down, Range across) {
 /// c = alpha·op_a(a)·op_b(b) + beta·c, in the precision of `parent`.
 Call gemm_of(const Call& parent, Scalar alpha, Op op_a, const View& a, Op op_b, const View& b, Scalar beta,
              const View& c);
+
+/// The one or two gemms that set every element of `c` as `call` sets those of its triangle. `call` is a gemm,
+/// a gemmt or a rank update.
+FixedList<Call, 2> gemms_of(const Call& call, const View& c);
 
 /// A call with no memory behind it, tightly stored, for planning.
 Call call_of_shape(Routine routine, std::int64_t m, std::int64_t n, std::int64_t k, Side side = Side::left,

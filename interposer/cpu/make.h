@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "blas/hardware.h"
+#include "hardware/models.h"
 #include "loader/library_group.h"
 
 namespace blasoff::cpu {

@@ -14,6 +14,7 @@ namespace {
 
 std::optional<Reason> driver_absence() { return Reason::built_without_cuda; }
 std::vector<DeviceInfo> visible_devices() { refuse(); }
+Version cublas_version_for(const DeviceInfo& /*device*/, const std::string& /*cuda_path*/) { refuse(); }
 std::unique_ptr<Context> open_device(int /*id*/, const std::string& /*cuda_path*/) { refuse(); }
 
 Whereabouts locate(void* /*query*/, const View& /*view*/) { return {Whereabouts::Answer::not_started}; }

@@ -5,6 +5,8 @@
 #include "blas/codec.h"
 #include "blas/gemmt.h"
 #include "cuda/arguments.h"
+#include "cuda/emulation_constants.h"
+#include "hardware/emulation.h"
 
 namespace blasoff::cuda {
 namespace {
@@ -15,11 +17,18 @@ void check_status(cublasStatus_t status, std::string_view function, bool sticky 
               "cuBLAS " + std::string(function) + " gave status " + std::to_string(status), sticky);
 }
 
-FoundLibrary open_cublas(int driver_version, int capability, const std::string& cuda_path) {
-  const bool suits_13 = driver_version >= 13000 && capability >= 75;
+std::string_view cublas_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+FoundLibrary open_cublas(int driver_version, const DeviceModel& device, const std::string& cuda_path) {
+  const bool suits_13 = suits_cublas_13(driver_version, device.capability);
   std::vector<std::string> names{"libcublas.so.12"};
   if (suits_13) names.insert(names.begin(), "libcublas.so.13");
-  FoundLibrary found = open_nvidia_library(names, cuda_path);
+  // Only cuBLAS 13 can emulate, which is worth a second cuBLAS in the process to a card with weak FP64.
+  const bool wants_newest = device.has_weak_fp64() && emulation_scheme_of(device) != EmulationScheme::none;
+  FoundLibrary found = open_nvidia_library(names, cuda_path, wants_newest);
   if (found.handle != nullptr) return found;
   const std::string refusal = found.refusal.empty() ? "" : "; cuda_path is not used: " + found.refusal;
   if (driver_version < 13000) {
@@ -50,15 +59,31 @@ Function BlasLibrary::resolve(const std::string& name) const {
   return reinterpret_cast<Function>(function);
 }
 
-BlasLibrary::BlasLibrary(int driver_version, int capability, const std::string& cuda_path)
-    : library_(open_cublas(driver_version, capability, cuda_path)),
+/// For the setters that older versions of cuBLAS lack.
+template <class Value>
+void BlasLibrary::set(const Handle& handle, const char* setter, Value value) const {
+  using Setter = cublasStatus_t (*)(cublasHandle_t, Value);
+  check_status(resolve<Setter>(std::string("cublas") + setter)(handle.handle, value), setter);
+}
+
+EmulationBar emulation_bar_of_environment() {
+  if (cublas_variable(emulation_switch_variable) == "0") return EmulationBar::turned_off;
+  // NVIDIA's samples say that this variable beats the handle's own setting.
+  return cublas_variable(fixed_mantissa_variable).empty() ? EmulationBar::none : EmulationBar::fixed_mantissa;
+}
+
+BlasLibrary::BlasLibrary(int driver_version, const DeviceModel& device, const std::string& cuda_path)
+    : library_(open_cublas(driver_version, device, cuda_path)),
+      default_mode_is_inexact_(cublas_variable(emulation_switch_variable) == "1" &&
+                               !cublas_variable(fixed_mantissa_variable).empty()),
       create_(resolve<decltype(create_)>("cublasCreate_v2")),
       set_stream_(resolve<decltype(set_stream_)>("cublasSetStream_v2")),
+      set_workspace_(resolve<decltype(set_workspace_)>("cublasSetWorkspace_v2")),
       set_math_mode_(resolve<decltype(set_math_mode_)>("cublasSetMathMode")) {
   const auto get_property = resolve<decltype(&cublasGetProperty)>("cublasGetProperty");
-  for (const auto property : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL}) {
-    check_status(get_property(property, &version_.at(property)), "GetProperty");
-  }
+  check_status(get_property(MAJOR_VERSION, &version_.major), "GetProperty");
+  check_status(get_property(MINOR_VERSION, &version_.minor), "GetProperty");
+  check_status(get_property(PATCH_LEVEL, &version_.patch), "GetProperty");
   for (std::size_t i = 0; i < routines_.size(); ++i) {
     if (Routine::at(i).exists()) routines_[i] = resolve<void*>(symbol_of(Routine::at(i)));
     if (i >= batched_gemms_.size()) continue;
@@ -67,21 +92,28 @@ BlasLibrary::BlasLibrary(int driver_version, int capability, const std::string& 
   }
 }
 
-std::string BlasLibrary::version() const {
-  return std::to_string(version_[0]) + "." + std::to_string(version_[1]) + "." + std::to_string(version_[2]);
-}
-
 cublasMath_t BlasLibrary::math_mode(Math math, Precision precision) const {
-  // By number, since older headers lack them: BF16x9 came with cuBLAS 12.9, fixed point with 13.1.
-  constexpr int fp32_emulated = 4;
-  constexpr int fp64_emulated = 8;
   if (math == Math::tf32) return CUBLAS_TF32_TENSOR_OP_MATH;
-  const auto [mode, since] = is_double(precision) ? std::pair(fp64_emulated, std::array{13, 1, 0})
-                                                  : std::pair(fp32_emulated, std::array{12, 9, 0});
-  return math == Math::native || version_ < since ? CUBLAS_DEFAULT_MATH : static_cast<cublasMath_t>(mode);
+  if (is_double(precision)) {
+    if (math == Math::emulated) return static_cast<cublasMath_t>(cublas_fp64_emulated_math);
+    return default_mode_is_inexact_ ? CUBLAS_PEDANTIC_MATH : CUBLAS_DEFAULT_MATH;
+  }
+  const bool emulates = math == Math::emulated && version_ >= Version{12, 9, 0};
+  return emulates ? static_cast<cublasMath_t>(cublas_fp32_emulated_math) : CUBLAS_DEFAULT_MATH;
 }
 
-void BlasLibrary::prepare(Handle& handle, CUstream stream) const {
+// Each setting is spelled out, since cuBLAS lets its environment variables override any that is left at its
+// default. The cost model has already chosen to emulate, and cuBLAS's own choice misses gains on some cards.
+void BlasLibrary::set_to_emulate(Handle& handle) const {
+  if (handle.is_set_to_emulate) return;
+  set(handle, "SetEmulationStrategy", eager_strategy);
+  set(handle, "SetFixedPointEmulationMantissaControl", dynamic_mantissa);
+  set(handle, "SetEmulationSpecialValuesSupport", infinity_and_nan_support);
+  handle.is_set_to_emulate = true;
+}
+
+void BlasLibrary::prepare(Handle& handle, CUstream stream, const Arithmetic& arithmetic) const {
+  const std::span<std::byte> workspace = arithmetic.workspace;
   if (handle.handle == nullptr) {
     cublasHandle_t created = nullptr;
     const cublasStatus_t status = create_(&created);
@@ -89,9 +121,20 @@ void BlasLibrary::prepare(Handle& handle, CUstream stream) const {
     check_status(status, "Create", status != CUBLAS_STATUS_ALLOC_FAILED);
     handle.handle = created;
   }
-  if (handle.stream != stream) {
+  // Setting the stream also takes the workspace away, which may by now be another call's memory.
+  if (handle.stream != stream || (workspace.empty() && !handle.workspace.empty())) {
     check_status(set_stream_(handle.handle, stream), "SetStream");
     handle.stream = stream;
+    handle.workspace = {};
+  }
+  if (workspace.data() != handle.workspace.data() || workspace.size() != handle.workspace.size()) {
+    check_status(set_workspace_(handle.handle, workspace.data(), workspace.size()), "SetWorkspace");
+    handle.workspace = workspace;
+  }
+  // Native kernels write there too, so the pointer must not outlast the call that owns its memory.
+  if (handle.bits_taken != arithmetic.bits_taken) {
+    set(handle, "SetFixedPointEmulationMantissaBitCountPointer", arithmetic.bits_taken);
+    handle.bits_taken = arithmetic.bits_taken;
   }
 }
 
@@ -109,9 +152,10 @@ void BlasLibrary::combine(Handle& handle, CUstream stream, const Call& call) con
       "geam");
 }
 
-void BlasLibrary::run(Handle& handle, CUstream stream, Math math, const Call& call) const {
-  prepare(handle, stream);
-  if (const cublasMath_t mode = math_mode(math, call.routine.precision); handle.math != mode) {
+void BlasLibrary::run(Handle& handle, CUstream stream, const Arithmetic& arithmetic, const Call& call) const {
+  prepare(handle, stream, arithmetic);
+  if (arithmetic.math == Math::emulated && is_double(call.routine.precision)) set_to_emulate(handle);
+  if (const cublasMath_t mode = math_mode(arithmetic.math, call.routine.precision); handle.math != mode) {
     check_status(set_math_mode_(handle.handle, mode), "SetMathMode");
     handle.math = mode;
   }

@@ -11,40 +11,55 @@ namespace blasoff::cuda {
 class BlasLibrary {
  public:
   /// Opens the newest cuBLAS that suits the driver and the device, or one that is already loaded.
-  BlasLibrary(int driver_version, int capability, const std::string& cuda_path);
+  BlasLibrary(int driver_version, const DeviceModel& device, const std::string& cuda_path);
 
   /// One stream's cuBLAS state. Its own workspace keeps results reproducible beside other streams.
   struct Handle {
     cublasHandle_t handle = nullptr;
     CUstream stream = nullptr;
     cublasMath_t math = CUBLAS_DEFAULT_MATH;
+    std::span<std::byte> workspace;  ///< Empty while it has the one that cuBLAS gave it.
+    bool is_set_to_emulate = false;
+    int* bits_taken = nullptr;
   };
 
   /// Creates or adjusts the handle as needed, and queues the call.
-  void run(Handle& handle, CUstream stream, Math math, const Call& call) const;
+  void run(Handle& handle, CUstream stream, const Arithmetic& arithmetic, const Call& call) const;
 
   /// Queues c = beta·c + op_a(a).
   void combine(Handle& handle, CUstream stream, const Call& call) const;
 
-  int major_version() const { return version_[0]; }
-  std::string version() const;
+  Version version() const { return version_; }
   const FoundLibrary& file() const { return library_; }
 
  private:
   template <class Function>
   Function resolve(const std::string& name) const;
-  void prepare(Handle& handle, CUstream stream) const;
+  template <class Value>
+  void set(const Handle& handle, const char* setter, Value value) const;
+  void prepare(Handle& handle, CUstream stream, const Arithmetic& arithmetic = {}) const;
+  void set_to_emulate(Handle& handle) const;
   cublasStatus_t launch(cublasHandle_t handle, const Call& call) const;
   cublasMath_t math_mode(Math math, Precision precision) const;
 
   FoundLibrary library_;
-  std::array<int, 3> version_{};
+  Version version_;
+  /// The environment makes cuBLAS emulate with a fixed mantissa, even in its default mode.
+  bool default_mode_is_inexact_;
   decltype(&cublasCreate_v2) create_;
   decltype(&cublasSetStream_v2) set_stream_;
+  decltype(&cublasSetWorkspace_v2) set_workspace_;
   decltype(&cublasSetMathMode) set_math_mode_;
   std::array<void*, Routine::blas_count> routines_{};
   std::array<void*, precision_letters.size()> batched_gemms_{};
   std::array<void*, precision_letters.size()> geams_{};
 };
+
+/// What cuBLAS's own variables say about emulation.
+EmulationBar emulation_bar_of_environment();
+/// Whether cuBLAS 13 runs on this driver and this compute capability.
+constexpr bool suits_cublas_13(int driver_version, int capability) {
+  return driver_version >= 13000 && capability >= 75;
+}
 
 }  // namespace blasoff::cuda

@@ -52,8 +52,8 @@ class CudaLanes final : public Lanes {
     copy_2d(copy, t, stream);
   }
 
-  void compute(Lane lane, const Call& call, Math math) override {
-    blas_.run(handles_[lane], streams_[lane].get(driver_), math, call);
+  void compute(Lane lane, const Call& call, const Arithmetic& arithmetic) override {
+    blas_.run(handles_[lane], streams_[lane].get(driver_), arithmetic, call);
   }
 
   void add(Lane lane, const Call& call) override {
@@ -67,13 +67,15 @@ class CudaLanes final : public Lanes {
                     streams_[upload_lane].get(driver_));
   }
 
-  double solve(Lane lane, const lapack::Step& step, const Workspace& workspace) override {
+  double solve(Lane lane, const lapack::SolverStep& step, const Workspace& workspace) override {
     CUstream stream = streams_[lane].get(driver_);
-    if (step.kind < lapack::Step::Kind::trsm)
-      return solver_.run(solver_handles_[lane], stream, step, workspace);
-    if (step.kind == lapack::Step::Kind::adjoint) {
-      blas_.combine(handles_[lane], stream,
-                    {.routine = {step.precision}, .op_a = Op::adjoint, .a = step.a, .c = step.b});
+    if (step.is_solvers()) return solver_.run(solver_handles_[lane], stream, step, workspace);
+    if (step.kind == lapack::SolverStep::Kind::adjoint) {
+      copy(lane, step.precision, Op::adjoint, step.a, step.b);
+      return 0;
+    }
+    if (step.kind == lapack::SolverStep::Kind::mirror) {
+      mirror(lane, step);
       return 0;
     }
     Call trsm{.routine = {step.precision, Family::trsm},
@@ -85,7 +87,7 @@ class CudaLanes final : public Lanes {
               .k = step.b.rows,
               .a = step.a,
               .c = step.b};
-    compute(lane, trsm, Math::native);
+    compute(lane, trsm, {});
     return 0;
   }
 
@@ -114,6 +116,29 @@ class CudaLanes final : public Lanes {
   void forget_stamps() override { stamps_.forget(); }
 
  private:
+  void copy(Lane lane, Precision precision, Op op, const View& from, const View& to) {
+    blas_.combine(handles_[lane], streams_[lane].get(driver_),
+                  {.routine = {precision}, .op_a = op, .a = from, .c = to});
+  }
+
+  /// geam cannot transpose in place. So each panel goes straight across the diagonal, and each square on the
+  /// diagonal goes by way of the scratch.
+  void mirror(Lane lane, const lapack::SolverStep& step) {
+    const View& matrix = step.a;
+    for (std::int64_t first = 0; first < matrix.rows; first += step.b.rows) {
+      const Range before{0, first};
+      const Range lines{first, std::min(step.b.rows, matrix.rows - first)};
+      const View scratch = step.b.block({0, lines.size}, {0, lines.size});
+      copy(lane, step.precision, Op::adjoint, matrix.block(lines, lines), scratch);
+      copy(lane, step.precision, Op::none, scratch, matrix.block(lines, lines));
+      if (first == 0) continue;
+      View from = matrix.block(before, lines);
+      View to = matrix.block(lines, before);
+      if (matrix.part == Part::lower) std::swap(from, to);
+      copy(lane, step.precision, Op::adjoint, from, to);
+    }
+  }
+
   void copy_2d(CUDA_MEMCPY2D& copy, const Transfer& t, CUstream stream) const {
     copy.WidthInBytes = t.width;
     copy.Height = t.height;

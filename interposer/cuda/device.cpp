@@ -42,6 +42,9 @@ DeviceInfo describe(const Driver& driver, int id, CUdevice device) {
   // A GPU that shares the host's page tables, as Grace Hopper's does, has a faster link than its PCIe one.
   if (attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES) != 0)
     info.model.pcie_generation = info.model.pcie_lanes = 0;
+  info.model.cublas =
+      suits_cublas_13(driver.version, model.capability) ? assumed_cublas_13 : assumed_cublas_12;
+  info.model.emulation_bar = emulation_bar_of_environment();
   return info;
 }
 
@@ -50,9 +53,9 @@ class CudaContext final : public Context {
   CudaContext(const Driver& driver, int id, CUdevice device, const std::string& cuda_path)
       : driver_(driver),
         info_(describe(driver, id, device)),
-        blas_(driver.version, info_.model.capability, cuda_path),
+        blas_(driver.version, info_.model, cuda_path),
         solver_(blas_, cuda_path) {
-    info_.cublas_version = blas_.version();
+    info_.model.cublas = blas_.version();
     info_.cublas_path = blas_.file().path;
     info_.cuda_path_refusal = blas_.file().refusal;
     // The primary context is shared with the program, so it is never reset, flagged or released.
@@ -68,9 +71,10 @@ class CudaContext final : public Context {
 
   std::unique_ptr<Lanes> make_lanes() const override { return cuda::make_lanes(driver_, blas_, solver_); }
 
-  lapack::WorkspaceNeed workspace_for(const lapack::Step& step) const override {
+  lapack::WorkspaceNeed workspace_for(const lapack::SolverStep& step) const override {
     return solver_.workspace_for(step);
   }
+  bool solver_can_emulate() const override { return solver_.can_emulate(); }
   std::string describe_solver() const override { return solver_.describe(); }
 
   std::byte* allocate(Location location, std::int64_t bytes) const override {
@@ -148,6 +152,10 @@ std::vector<DeviceInfo> visible_devices() {
   std::vector<DeviceInfo> devices(count);
   for (int id = 0; id < count; ++id) devices[id] = describe(driver, id, handle_of(driver, id));
   return devices;
+}
+
+Version cublas_version_for(const DeviceInfo& device, const std::string& cuda_path) {
+  return BlasLibrary(device.driver_version, device.model, cuda_path).version();
 }
 
 std::unique_ptr<Context> open_device(int id, const std::string& cuda_path) {

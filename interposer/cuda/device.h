@@ -6,9 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "blas/hardware.h"
 #include "cuda/error.h"
 #include "cuda/lanes.h"
+#include "hardware/models.h"
 
 namespace blasoff::cuda {
 
@@ -24,7 +24,6 @@ struct DeviceInfo {
   std::vector<int> near_processors{};
 
   // These are empty until the device is opened.
-  std::string cublas_version{};
   std::string cublas_path{};
   std::string cuda_path_refusal{};  ///< Why cuBLAS is not from `cuda_path`, if that is set.
 };
@@ -55,7 +54,8 @@ class Context {
   virtual std::unique_ptr<Lanes> make_lanes() const = 0;
 
   /// The first of these loads cuSOLVER.
-  virtual lapack::WorkspaceNeed workspace_for(const lapack::Step& step) const = 0;
+  virtual lapack::WorkspaceNeed workspace_for(const lapack::SolverStep& step) const = 0;
+  virtual bool solver_can_emulate() const = 0;
   /// Its version and file.
   virtual std::string describe_solver() const = 0;
 
@@ -77,6 +77,8 @@ class Context {
 std::optional<Reason> driver_absence();
 /// Loads and starts the driver, but creates no context. There is at least one device.
 std::vector<DeviceInfo> visible_devices();
+/// Loads the cuBLAS that this device would get, and creates no context.
+Version cublas_version_for(const DeviceInfo& device, const std::string& cuda_path);
 /// Loads cuBLAS too.
 std::unique_ptr<Context> open_device(int id, const std::string& cuda_path);
 

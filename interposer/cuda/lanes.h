@@ -3,8 +3,8 @@
 
 #include <span>
 
-#include "blas/arithmetic.h"
 #include "blas/call.h"
+#include "hardware/arithmetic.h"
 #include "lapack/step.h"
 
 namespace blasoff::cuda {
@@ -40,6 +40,15 @@ struct Workspace {
   std::span<std::byte> host;
 };
 
+/// How one kernel is to compute.
+struct Arithmetic {
+  Math math = Math::native;
+  /// For FP64 emulation: device memory that no other stream uses meanwhile.
+  std::span<std::byte> workspace{};
+  /// If set, pinned memory that gets the mantissa bits which emulation took, or -1 if it went native.
+  int* bits_taken = nullptr;
+};
+
 /// A transfer has one layer, and a pitch that fits in 32 bits.
 inline bool is_one_transfer(const View& view) { return view.layers == 1 && view.pitch_bytes() < 1L << 31; }
 
@@ -52,7 +61,7 @@ class Lanes {
   virtual void download(const Transfer& transfer) = 0;
   /// `call`'s views are in device memory. gemmt also overwrites the other triangle, unless that is the
   /// program's.
-  virtual void compute(Lane lane, const Call& call, Math math) = 0;
+  virtual void compute(Lane lane, const Call& call, const Arithmetic& arithmetic) = 0;
 
   /// c = beta·c + a, both in device memory.
   virtual void add(Lane lane, const Call& call) = 0;
@@ -61,7 +70,7 @@ class Lanes {
   virtual void clear(std::span<std::byte> memory) = 0;
   /// It may block until the device has done the step. Gives the amount by which a polar SVD has perturbed the
   /// singular values, and else 0.
-  virtual double solve(Lane lane, const lapack::Step& step, const Workspace& workspace) = 0;
+  virtual double solve(Lane lane, const lapack::SolverStep& step, const Workspace& workspace) = 0;
 
   /// Whether `mark` may be called: each lane has a fixed number of events.
   virtual bool has_room(Lane lane) = 0;

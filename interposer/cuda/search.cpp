@@ -184,10 +184,12 @@ bool is_loaded(const std::string& soname) {
 
 }  // namespace
 
-FoundLibrary open_nvidia_library(std::span<const std::string> sonames, const std::string& cuda_path) {
+FoundLibrary open_nvidia_library(std::span<const std::string> sonames, const std::string& cuda_path,
+                                 bool prefers_first) {
   FoundLibrary found;
   std::string ignored;
-  found.handle = open_in({""}, sonames, RTLD_NOLOAD, ignored);
+  const auto preferred = prefers_first ? sonames.first(1) : sonames;
+  found.handle = open_in({""}, preferred, RTLD_NOLOAD, ignored);
   if (found.handle == nullptr && !cuda_path.empty()) {
     Paths folders;
     add_layouts(folders, with_home(cuda_path));
@@ -196,7 +198,8 @@ FoundLibrary open_nvidia_library(std::span<const std::string> sonames, const std
     if (found.handle == nullptr)
       found.refusal = cause.empty() ? "it is no folder that holds " + sonames.front() : cause;
   }
-  if (found.handle == nullptr) found.handle = open_in(usual_folders(), sonames, 0, ignored);
+  if (found.handle == nullptr) found.handle = open_in(usual_folders(), preferred, 0, ignored);
+  if (found.handle == nullptr && prefers_first) found.handle = open_nvidia_library(sonames, "", false).handle;
   note_place(found);
   return found;
 }

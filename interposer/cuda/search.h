@@ -17,7 +17,10 @@ struct FoundLibrary {
 /// Opens the first of these sonames: one that is loaded, then one at `cuda_path`, then the one that the
 /// program would load, then one from the usual places. A process has only one of each, so the program is
 /// later handed whichever this picks. The handle is null if there is none.
-FoundLibrary open_nvidia_library(std::span<const std::string> sonames, const std::string& cuda_path);
+///
+/// With `prefers_first`, the first soname in any place beats the others, unless `cuda_path` has one of them.
+FoundLibrary open_nvidia_library(std::span<const std::string> sonames, const std::string& cuda_path,
+                                 bool prefers_first);
 
 /// Opens a library of the same toolkit as one that has been found: one that is loaded, or lies beside that,
 /// or at `cuda_path`. One from elsewhere might be of another release.

@@ -3,10 +3,13 @@
 #include <dlfcn.h>
 
 #include "cuda/arguments.h"
+#include "cuda/emulation_constants.h"
 
 namespace blasoff::cuda {
 
 namespace {
+
+constexpr const char* mantissa_setter = "cusolverDnSetFixedPointEmulationMantissaControl";
 
 void check_solver(cusolverStatus_t status, const std::string& function) {
   if (status == CUSOLVER_STATUS_SUCCESS) return;
@@ -31,10 +34,10 @@ cudaDataType type_of(Precision precision) {
 /// Each routine has a twin that takes the same first arguments, and gives the size of its workspace. With no
 /// workspace, this asks the twin.
 class SolverCall {
-  using Kind = lapack::Step::Kind;
+  using Kind = lapack::SolverStep::Kind;
 
  public:
-  SolverCall(void* library, const SolverLibrary::Handle& handle, const lapack::Step& step,
+  SolverCall(void* library, const SolverLibrary::Handle& handle, const lapack::SolverStep& step,
              const Workspace* workspace)
       : library_(library), handle_(handle), step_(step), workspace_(workspace) {}
 
@@ -55,7 +58,8 @@ class SolverCall {
     const auto job = step_.wants_vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
     const bool is_full = step_.b.cols == m && step_.v.cols == n;
     const auto svd_job = static_cast<signed char>(step_.wants_vectors ? (is_full ? 'A' : 'S') : 'N');
-    auto [handle, params, stream] = handle_;
+    cusolverDnHandle_t handle = handle_.handle;
+    cusolverDnParams_t params = handle_.params;
     switch (step_.kind) {
       case Kind::getrf:
         if (workspace_ == nullptr)
@@ -160,7 +164,7 @@ class SolverCall {
 
   void* library_;
   const SolverLibrary::Handle& handle_;
-  const lapack::Step& step_;
+  const lapack::SolverStep& step_;
   const Workspace* workspace_;
 };
 
@@ -170,7 +174,7 @@ class SolverCall {
 void* SolverLibrary::library() const {
   if (const std::lock_guard lock(mutex_); refusal_) throw Error(*refusal_);
   if (library_ != nullptr) return library_;
-  const std::string soname = "libcusolver.so." + std::to_string(blas_.major_version() - 1);
+  const std::string soname = "libcusolver.so." + std::to_string(blas_.version().major - 1);
   const FoundLibrary found = open_companion(blas_.file(), soname, cuda_path_);
   const std::lock_guard lock(mutex_);
   if (found.handle == nullptr) {
@@ -194,19 +198,43 @@ void SolverLibrary::create(Handle& handle) const {
   }
 }
 
-std::string SolverLibrary::describe() const {
-  std::string version;
-  for (const auto property : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL}) {
-    int number = 0;
-    BLASOFF_SOLVER(library(), cusolverGetProperty, property, &number);
-    version.append(version.empty() ? "" : ".").append(std::to_string(number));
+// The strategy stays with cuSOLVER, whose own routines make products of every size.
+void SolverLibrary::set_math(Handle& handle, Math math) const {
+  if (handle.math == math) return;
+  const auto set = [&](const std::string& name, int value) {
+    using Setter = cusolverStatus_t (*)(cusolverDnHandle_t, int);
+    check_solver(solver_function<Setter>(library_, name)(handle.handle, value), name);
+  };
+  if (math == Math::emulated) {
+    set("cusolverDnSetEmulationStrategy", performant_strategy);
+    set(mantissa_setter, dynamic_mantissa);
+    set("cusolverDnSetEmulationSpecialValuesSupport", infinity_and_nan_support);
   }
-  const std::lock_guard lock(mutex_);
-  return version + ", " + path_;
+  set("cusolverDnSetMathMode", math == Math::emulated ? solver_fp64_emulated_math : solver_default_math);
+  handle.math = math;
 }
 
-lapack::WorkspaceNeed SolverLibrary::workspace_for(const lapack::Step& step) const {
-  if (step.kind >= lapack::Step::Kind::trsm) return {};
+Version SolverLibrary::version() const {
+  Version version;
+  BLASOFF_SOLVER(library(), cusolverGetProperty, MAJOR_VERSION, &version.major);
+  BLASOFF_SOLVER(library(), cusolverGetProperty, MINOR_VERSION, &version.minor);
+  BLASOFF_SOLVER(library(), cusolverGetProperty, PATCH_LEVEL, &version.patch);
+  return version;
+}
+
+std::string SolverLibrary::describe() const {
+  const std::string text = version().text();
+  const std::lock_guard lock(mutex_);
+  return text + ", " + path_;
+}
+
+// cuSOLVER 12.0 has a math mode too, but only for FP32.
+bool SolverLibrary::can_emulate() const {
+  return version() >= Version{12, 1, 0} && dlsym(library(), mantissa_setter) != nullptr;
+}
+
+lapack::WorkspaceNeed SolverLibrary::workspace_for(const lapack::SolverStep& step) const {
+  if (!step.is_solvers()) return {};
   void* const opened = library();
   const std::lock_guard lock(mutex_);
   try {
@@ -217,18 +245,20 @@ lapack::WorkspaceNeed SolverLibrary::workspace_for(const lapack::Step& step) con
       throw Error(refusal_.emplace(Reason::no_cusolver, error.what()));
     throw;
   }
+  set_math(for_sizes_, step.math);
   SolverCall call(opened, for_sizes_, step, nullptr);
   call.make();
   return call.need;
 }
 
-double SolverLibrary::run(Handle& handle, CUstream stream, const lapack::Step& step,
+double SolverLibrary::run(Handle& handle, CUstream stream, const lapack::SolverStep& step,
                           const Workspace& workspace) const {
   create(handle);
   if (handle.stream != stream) {
     BLASOFF_SOLVER(library_, cusolverDnSetStream, handle.handle, stream);
     handle.stream = stream;
   }
+  set_math(handle, step.math);
   SolverCall call(library_, handle, step, &workspace);
   call.make();
   return call.perturbation;

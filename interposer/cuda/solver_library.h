@@ -22,16 +22,21 @@ class SolverLibrary {
     cusolverDnHandle_t handle = nullptr;
     cusolverDnParams_t params = nullptr;
     CUstream stream = nullptr;
+    Math math = Math::native;
   };
 
+  Version version() const;
   std::string describe() const;
-  lapack::WorkspaceNeed workspace_for(const lapack::Step& step) const;
+  bool can_emulate() const;
+  lapack::WorkspaceNeed workspace_for(const lapack::SolverStep& step) const;
   /// Creates or adjusts the handle as needed. The rest is as for `Lanes::solve`.
-  double run(Handle& handle, CUstream stream, const lapack::Step& step, const Workspace& workspace) const;
+  double run(Handle& handle, CUstream stream, const lapack::SolverStep& step,
+             const Workspace& workspace) const;
 
  private:
   void* library() const;
   void create(Handle& handle) const;
+  void set_math(Handle& handle, Math math) const;
 
   const BlasLibrary& blas_;
   const std::string cuda_path_;

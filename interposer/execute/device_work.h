@@ -17,6 +17,7 @@ namespace blasoff {
 
 /// How one call is to be offloaded.
 struct OffloadOptions {
+  Routine routine;
   const Settings& settings;
   Rates rates;
   FixedList<int> devices;
@@ -38,7 +39,8 @@ struct DeviceOutcome {
   bool is_left_running = false;  ///< Another thread has the lease, until the device is done.
   std::int64_t commits = 0;      ///< The pieces of the result that are in the program's memory.
 
-  double flops = 0;
+  Math math = Math::native;
+  double kernel_seconds = 0;  ///< As the cost model has them.
   std::array<std::int64_t, 3> tile{};
   std::int64_t bytes_to_device = 0;
   std::int64_t bytes_to_host = 0;

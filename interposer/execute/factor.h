@@ -79,13 +79,12 @@ inline std::vector<Term> terms_of(const Call& call) {
     return {{scale, {left(dense, Op::none), right(call.a, call.op_a)}}};
   }
   if (!is_rank_update(family)) return {{call.alpha, {left(call.a, call.op_a), right(call.b, call.op_b)}}};
-  const Op other = call.op_a == Op::none ? mirror_op(family) : Op::none;
+  const Op other = other_op_of(call);
   const auto outer = [&](Scalar scale, const View& x, const View& y) {
     return Term{scale, {left(x, call.op_a), right(y, other)}};
   };
   if (is_rank_k(family)) return {outer(call.alpha, call.a, call.a)};
-  return {outer(call.alpha, call.a, call.b),
-          outer(is_hermitian(family) ? std::conj(call.alpha) : call.alpha, call.b, call.a)};
+  return {outer(call.alpha, call.a, call.b), outer(second_alpha_of(call), call.b, call.a)};
 }
 
 }  // namespace blasoff

@@ -6,7 +6,25 @@ namespace blasoff {
 
 Gpu::Gpu(cuda::DeviceInfo info, int staging_threads)
     : info_(std::move(info)),
-      pool_(*new CopyPool(staging_threads, Placement(info_.near_processors, staging_threads))) {}
+      pool_(*new CopyPool(staging_threads, Placement(info_.near_processors, staging_threads))),
+      cublas_version_(info_.model.cublas.number()),
+      emulation_bar_(info_.model.emulation_bar) {}
+
+DeviceModel Gpu::model() const {
+  DeviceModel model = info_.model;
+  model.cublas = Version::from_number(cublas_version_);
+  model.emulation_bar = emulation_bar_;
+  return model;
+}
+
+void Gpu::grade_emulation(const std::function<bool()>& passes) {
+  if (is_emulation_graded_) return;
+  const std::lock_guard lock(mutex_);
+  if (is_emulation_graded_) return;
+  const SignalsBlocked blocked;
+  if (!passes()) emulation_bar_ = EmulationBar::failed_test;
+  is_emulation_graded_ = true;
+}
 
 OpenGpu Gpu::open(const DeviceBudget& budget, const std::string& cuda_path, const Hook& on_opening,
                   const Hook& test) {
@@ -18,6 +36,7 @@ OpenGpu Gpu::open(const DeviceBudget& budget, const std::string& cuda_path, cons
     try {
       const SignalsBlocked blocked;
       lender_ = std::make_shared<Lender>(cuda::open_device(info_.id, cuda_path), budget);
+      cublas_version_ = lender_->context().info().model.cublas.number();
       is_tested_ = false;
     } catch (const cuda::Error& error) {
       refusal_ = error;

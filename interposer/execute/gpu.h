@@ -15,6 +15,8 @@ class Gpu {
   ~Gpu() = delete;
 
   const cuda::DeviceInfo& info() const { return info_; }
+  /// With what has been learnt of its cuBLAS since it was opened. It takes no lock.
+  DeviceModel model() const;
 
   using Hook = std::function<void(const OpenGpu&)>;
   /// Opens the device, or opens it again if the program has reset it, and then calls `on_opening`. It must
@@ -22,11 +24,18 @@ class Gpu {
   OpenGpu open(const DeviceBudget& budget, const std::string& cuda_path, const Hook& on_opening,
                const Hook& test);
 
+  bool is_emulation_graded() const { return is_emulation_graded_; }
+  /// Runs `passes` unless that has been done. The device emulates no more if it gives false.
+  void grade_emulation(const std::function<bool()>& passes);
+
  private:
   void pass(const Hook& test, const OpenGpu& gpu);
 
   const cuda::DeviceInfo info_;
   CopyPool& pool_;
+  std::atomic<int> cublas_version_;
+  std::atomic<EmulationBar> emulation_bar_;
+  std::atomic<bool> is_emulation_graded_ = false;
 
   std::mutex mutex_;                    ///< Guards the rest.
   std::optional<cuda::Error> refusal_;  ///< Why the device could not be opened, or failed its test.

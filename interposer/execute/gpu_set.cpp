@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "execute/emulation_test.h"
 #include "execute/self_test.h"
 #include "system/errand.h"
 #include "system/processors.h"
@@ -15,10 +16,16 @@ GpuSet::GpuSet(const CurrentSetup& setup, ExitGate& gate) : setup_(setup), gate_
 Rates GpuSet::rates(Routine routine, const Settings& settings, const BlasModel& blas, bool are_known) const {
   const FixedList<int> ids =
       are_known && started_ ? choose_devices(settings.devices, models_, rank_) : FixedList<int>{};
-  if (ids.empty()) return rates_for(routine, settings, host_, std::array{DeviceModel{}}, blas);
-  FixedList<DeviceModel> chosen;
-  for (const int id : ids) chosen.add(models_[id]);
+  if (ids.empty()) return rates_for(routine, settings, host_, DeviceModel{}, blas);
+  FixedList<DeviceBudget> chosen;
+  for (const int id : ids) chosen.add(budget(id, settings));
   return rates_for(routine, settings, host_, chosen, blas);
+}
+
+DeviceBudget GpuSet::budget(int id, const Settings& settings) const {
+  DeviceBudget budget = budget_of(id, settings, models_, rank_);
+  budget.model = model(id);
+  return budget;
 }
 
 const cuda::DeviceInfo* GpuSet::first_device(const Settings& settings) const {
@@ -98,7 +105,11 @@ std::optional<cuda::Error> GpuSet::start() {
 }
 
 OffloadOptions GpuSet::options_for(Routine routine, const Settings& settings, const BlasModel& blas) const {
-  return {settings, rates(routine, settings, blas), choose_devices(settings.devices, models_, rank_), gate_,
+  return {routine,
+          settings,
+          rates(routine, settings, blas),
+          choose_devices(settings.devices, models_, rank_),
+          gate_,
           &gate_.stop_flag()};
 }
 
@@ -107,18 +118,51 @@ OpenGpu GpuSet::open_one(int id, const OffloadOptions& options, bool tests) {
     const cuda::DeviceInfo& info = gpu.lender->context().info();
     gate_.arm();
     if (!info.cuda_path_refusal.empty()) log().warn(config().cuda_path_warning(info.cuda_path_refusal));
-    log().info("device " + std::to_string(id) + " is " + info.name + ", with cuBLAS " + info.cublas_version +
-               " from " + info.cublas_path);
+    log().info("device " + std::to_string(id) + " is " + info.name + ", with cuBLAS " +
+               info.model.cublas.text() + " from " + info.cublas_path);
   };
   const auto test = [&](const OpenGpu& gpu) {
     self_test(gpu, options);
     gate_.arm();
   };
-  return gpus_[id]->open(budget_of(id, options.settings, models_, rank_), config().process.cuda_path,
-                         std::cref(introduce), tests ? Gpu::Hook(std::cref(test)) : nullptr);
+  return gpus_[id]->open(budget(id, options.settings), config().process.cuda_path, std::cref(introduce),
+                         tests ? Gpu::Hook(std::cref(test)) : nullptr);
 }
 
-FixedList<OpenGpu> GpuSet::open_all(const OffloadOptions& options, bool tests) {
+bool GpuSet::doubts_emulation(const OffloadOptions& options) const {
+  return options.rates.emulation.is_possible() &&
+         !std::ranges::all_of(options.devices, [&](int id) { return gpus_[id]->is_emulation_graded(); });
+}
+
+EmulationRates GpuSet::proven_emulation(std::span<const OpenGpu> gpus, const OffloadOptions& options) {
+  const auto rates_now = [&] {
+    FixedList<DeviceBudget> budgets;
+    for (const OpenGpu& gpu : gpus) budgets.add(budget(gpu.budget.id, options.settings));
+    return emulation_rates(options.routine.precision, options.settings, budgets);
+  };
+  // The devices may have been opened with an older cuBLAS than was assumed.
+  if (!rates_now().is_possible()) return {};
+  for (const OpenGpu& gpu : gpus) {
+    const int id = gpu.budget.id;
+    const auto passes = [&] {
+      // A user who asks for emulation and also fixes the mantissa has chosen that accuracy.
+      if (model(id).emulation_bar == EmulationBar::fixed_mantissa) return true;
+      const std::optional<std::string> flaw = find_flaw_in_emulation(gpu, options);
+      if (flaw) log().warn("device " + std::to_string(id) + " will not emulate FP64: " + *flaw);
+      return !flaw;
+    };
+    try {
+      gpus_[id]->grade_emulation(std::cref(passes));
+    } catch (const cuda::Error& error) {
+      if (error.sticky || error.reason == Reason::exiting) throw;
+      // The next call tries again.
+      return {};
+    }
+  }
+  return rates_now();
+}
+
+FixedList<OpenGpu> GpuSet::open_all(OffloadOptions& options, bool tests) {
   FixedList<OpenGpu> opened;
   std::optional<cuda::Error> failure;
   const auto leave_out = [&](int id, const cuda::Error& error) {
@@ -138,14 +182,15 @@ FixedList<OpenGpu> GpuSet::open_all(const OffloadOptions& options, bool tests) {
     }
   }
   if (opened.empty() && failure) throw cuda::Error(*failure);
+  if (options.rates.emulation.is_possible()) options.rates.emulation = proven_emulation(opened, options);
   return opened;
 }
 
-std::optional<cuda::Error> GpuSet::open(const OffloadOptions& options) {
+std::optional<cuda::Error> GpuSet::open(OffloadOptions& options) {
   return inside_cuda(*options.is_exiting, [&] { open_all(options, true); });
 }
 
-Outcome GpuSet::run(DeviceWork& work, const OffloadOptions& options) {
+Outcome GpuSet::run(DeviceWork& work, OffloadOptions options) {
   Outcome outcome{{}, true};
   const auto failure = inside_cuda(*options.is_exiting, [&] {
     const FixedList<OpenGpu> gpus = open_all(options, work.waits_for_self_test());

@@ -33,13 +33,17 @@ class GpuSet {
 
   /// These need a start that succeeded.
   const cuda::DeviceInfo& info(int id) const { return gpus_[id]->info(); }
+  DeviceModel model(int id) const { return gpus_[id]->model(); }
   int visible_count() const { return static_cast<int>(gpus_.size()); }
   /// The first of those that the settings choose, if any is visible.
   const cuda::DeviceInfo* first_device(const Settings& settings) const;
   OffloadOptions options_for(Routine routine, const Settings& settings, const BlasModel& blas = {}) const;
-  /// Opens the devices, and gives the reason if none can be used.
-  std::optional<cuda::Error> open(const OffloadOptions& options);
-  Outcome run(DeviceWork& work, const OffloadOptions& options);
+  /// Whether the options count on an emulation that some device has not yet shown that it has.
+  bool doubts_emulation(const OffloadOptions& options) const;
+  /// Opens the devices, and gives the reason if none can be used. It takes emulation out of the options'
+  /// rates unless the devices have passed its test.
+  std::optional<cuda::Error> open(OffloadOptions& options);
+  Outcome run(DeviceWork& work, OffloadOptions options);
 
   /// For the child of a fork, in which CUDA cannot be used and our threads and locks are gone.
   void after_fork() { forked_ = tried_.load(); }
@@ -50,7 +54,9 @@ class GpuSet {
   std::optional<cuda::Error> inside_cuda(const std::atomic<bool>& is_exiting, const Work& work);
   void survey();
   OpenGpu open_one(int id, const OffloadOptions& options, bool tests);
-  FixedList<OpenGpu> open_all(const OffloadOptions& options, bool tests);
+  FixedList<OpenGpu> open_all(OffloadOptions& options, bool tests);
+  DeviceBudget budget(int id, const Settings& settings) const;
+  EmulationRates proven_emulation(std::span<const OpenGpu> gpus, const OffloadOptions& options);
   void mention(const cuda::Error& error, const std::string& consequence);
 
   const Config& config() const { return setup_.load()->config; }

@@ -1,5 +1,7 @@
 #include "execute/pipeline.h"
 
+#include "execute/kernel_launch.h"
+
 namespace blasoff {
 namespace {
 
@@ -17,19 +19,22 @@ Copy commit_of(const Call& call) {
 
 }  // namespace
 
-Pipeline::Pipeline(const Call& call, const Plan& plan, std::int64_t chunk_bytes, const DeviceRun& run)
+Pipeline::Pipeline(const Call& call, const Schedule& schedule, const Schedule::Share& share,
+                   const DeviceRun& run)
     : call_(call),
-      plan_(plan),
+      plan_(share.plan),
       run_(run),
+      math_(schedule.math),
+      compute_lanes_(share.workspaces > 0 ? share.workspaces : cuda::compute_lane_count),
       lanes_(run.lease.lanes()),
       verifier_(run.options.settings.verify && !call.has_device_operand()
-                    ? make_verifier(call, plan.tiling, run.options.settings.math)
+                    ? make_verifier(call, plan_.tiling, math_)
                     : nullptr),
-      cache_(plan.slots, is_sweep(call.routine.family)),
-      slots_(run, plan.tiling.slot_bytes),
-      uploads_(run, slots_, chunk_bytes),
+      cache_(plan_.slots, is_sweep(call.routine.family)),
+      slots_(run, plan_.tiling.slot_bytes),
+      uploads_(run, slots_, schedule.chunk_bytes),
       downloads_(run, slots_, commit_of(call), verifier_.get()),
-      lane_of_slot_(plan.slots) {}
+      lane_of_slot_(plan_.slots) {}
 
 void Pipeline::add_upload(const View& tile, std::int64_t slot, bool is_input) {
   // A solved tile that was evicted comes back from the program's memory, so it must have arrived there.
@@ -48,7 +53,7 @@ void Pipeline::add(const Step& step) {
   // A result that the program keeps on the device has no slots to order its steps, so they share one lane.
   const bool staged = !call_.c.on_device();
   if (staged && first)
-    lane_of_slot_[c.slot] = cuda::first_compute_lane + started_[is_sum ? 1 : 0]++ % cuda::compute_lane_count;
+    lane_of_slot_[c.slot] = cuda::first_compute_lane + started_[is_sum ? 1 : 0]++ % compute_lanes_;
   const cuda::Lane lane = staged ? lane_of_slot_[c.slot] : cuda::first_compute_lane;
 
   Launch& launch = launches_.emplace_back(
@@ -58,9 +63,28 @@ void Pipeline::add(const Step& step) {
   launch.call.c = slots_.view(c.slot, step.call.c);
   if (staged && first && !sweep) launch.call.beta = 0;  // The commit adds beta·C.
   launch.needs = slots_.plan(Stage::compute, launch.uses);
-  const bool direct = call_.c.location == Location::pinned && !sweep && call_.beta == 0.0 && !verifier_ &&
-                      step.call.c.part == Part::full;
-  if (staged && step.last) downloads_.add(step, c.slot, direct);
+  if (staged && step.last) add_downloads(step, c.slot);
+}
+
+void Pipeline::add_downloads(const Step& step, std::int64_t slot) {
+  const View& tile = step.call.c;
+  const bool direct = call_.c.location == Location::pinned && !is_sweep(call_.routine.family) &&
+                      call_.beta == 0.0 && !verifier_ && tile.part == Part::full;
+  const auto add_piece = [&](const Elements& piece) {
+    const Range rows = piece.rows.after(-step.result.rows.first);
+    const Range cols = piece.cols.after(-step.result.cols.first);
+    const auto part_of = [&](const View& whole) {
+      const bool is_triangle = tile.part != Part::full && rows.first == cols.first;
+      return is_triangle ? whole.diagonal_block(rows) : whole.block(rows, cols);
+    };
+    downloads_.add(piece, part_of(tile), part_of(slots_.view(slot, tile)), slot, direct);
+  };
+  for_each_piece(call_, plan_.tiling, step, std::cref(add_piece));
+}
+
+std::span<std::byte> Pipeline::workspace_of(cuda::Lane lane) const {
+  const std::size_t bytes = run_.lease.workspace().size() / compute_lanes_;
+  return run_.lease.workspace().subspan((lane - cuda::first_compute_lane) * bytes, bytes);
 }
 
 bool Pipeline::advance() {
@@ -70,11 +94,11 @@ bool Pipeline::advance() {
       slots_.may_issue(Stage::compute, launches_.front().needs, launches_.front().lane)) {
     const Launch& launch = launches_.front();
     slots_.issue(Stage::compute, launch.lane, launch.uses, [&] {
-      launch.adds_sum ? lanes_.add(launch.lane, launch.call)
-                      : lanes_.compute(launch.lane, launch.call, run_.options.settings.math);
+      if (!launch.adds_sum)
+        return launch_step(run_, launch.lane, launch.call, math_, workspace_of(launch.lane));
+      lanes_.add(launch.lane, launch.call);
       run_.options.gate.arm_after(launch.call.kind());
-      run_.outcome.flops += launch.call.flops();
-      return launch.call.flops() / run_.options.rates.gpu;
+      return 0.0;
     });
     launches_.pop_front();
     moved = true;

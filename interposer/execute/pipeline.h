@@ -8,13 +8,14 @@
 
 #include "execute/device_work.h"
 #include "execute/transfers.h"
+#include "plan/schedule.h"
 #include "plan/tile_cache.h"
 
 namespace blasoff {
 
 class Pipeline {
  public:
-  Pipeline(const Call& call, const Plan& plan, std::int64_t chunk_bytes, const DeviceRun& run);
+  Pipeline(const Call& call, const Schedule& schedule, const Schedule::Share& share, const DeviceRun& run);
 
   /// Throws `cuda::Error`, also when the call must stop. Work may then still be queued on the device.
   void run();
@@ -30,6 +31,8 @@ class Pipeline {
 
   void add(const Step& step);
   void add_upload(const View& tile, std::int64_t slot, bool is_input);
+  void add_downloads(const Step& step, std::int64_t slot);
+  std::span<std::byte> workspace_of(cuda::Lane lane) const;
   bool advance();
   template <class Condition>
   void advance_until(Condition done);
@@ -37,6 +40,8 @@ class Pipeline {
   const Call& call_;
   const Plan& plan_;
   const DeviceRun& run_;
+  Math math_;
+  std::size_t compute_lanes_;
   cuda::Lanes& lanes_;
   std::unique_ptr<Verifier> verifier_;
   TileCache cache_;

@@ -1,23 +1,39 @@
 #include "execute/resident_call.h"
 
+#include "execute/kernel_launch.h"
+#include "plan/plan.h"
+
 namespace blasoff {
 
-FixedList<std::optional<MemoryNeed>> ResidentCall::divide(const OffloadOptions& /*options*/,
+FixedList<std::optional<MemoryNeed>> ResidentCall::divide(const OffloadOptions& options,
                                                           std::span<const DeviceBudget> /*devices*/,
-                                                          int /*shortages*/) {
+                                                          int shortages) {
+  // The CPU cannot take this call, so it goes native if there is no room for a workspace.
+  Rates rates = options.rates;
+  if (shortages > 0) rates.emulation = {};
+  prediction_ = predict(call_, options.settings, rates);
   FixedList<std::optional<MemoryNeed>> needs;
-  needs.add(MemoryNeed{});
+  needs.add(MemoryNeed{.workspace_bytes = prediction_.emulated ? prediction_.emulated->workspace_bytes : 0});
   return needs;
 }
 
 void ResidentCall::run(const DeviceRun& run) {
   cuda::Lanes& lanes = run.lease.lanes();
   const cuda::Ticket programs_work = lanes.mark(cuda::program_lane);
-  lanes.compute(cuda::program_lane, call_, run.options.settings.math);
-  run.options.gate.arm_after(call_.kind());
+  run.outcome.math = prediction_.math;
+  double seconds = 0;
+  const auto launch = [&](const Step& step) {
+    seconds += launch_step(run, cuda::program_lane, step.call, prediction_.math, run.lease.workspace());
+  };
+  if (const std::optional<EmulatedTiling>& emulated = prediction_.emulated) {
+    // The workspace is for one tile.
+    for_each_step_in_place(call_, {emulated->tiling, Region::all_of(emulated->tiling)}, std::cref(launch));
+  } else {
+    launch({call_, true, {}});
+  }
   // The program's own work may take any time.
   for (const Backoff backoff; !lanes.reached(cuda::program_lane, programs_work);) backoff.pause();
-  run.watchdog.expect(call_.flops() / run.options.rates.gpu);
+  run.watchdog.expect(seconds);
   run.watchdog.drain();
 }
 

@@ -1,4 +1,4 @@
-// A level-3 call whose operands are all on a device already. It needs no plan and no memory.
+// A level-3 call whose operands are all on a device already. It needs memory only to emulate.
 #pragma once
 
 #include "execute/device_work.h"
@@ -17,6 +17,7 @@ class ResidentCall final : public DeviceWork {
 
  private:
   const Call& call_;
+  Prediction prediction_;
 };
 
 }  // namespace blasoff

@@ -31,7 +31,9 @@ void self_test(const OpenGpu& gpu, const OffloadOptions& like) {
   const cpu::Library no_blas;
   TiledCall work(call, no_blas);
   Outcome outcome;
-  run_on_devices(work, {settings, like.rates, {}, like.gate, like.is_exiting}, {&gpu, 1}, outcome);
+  Rates rates = like.rates;
+  rates.emulation = {};
+  run_on_devices(work, {call.routine, settings, rates, {}, like.gate, like.is_exiting}, {&gpu, 1}, outcome);
   if (outcome.failure) throw cuda::Error(*outcome.failure);
   if (memory[2] != expected)
     throw cuda::Error(Reason::self_test_failed, "it gave a wrong answer to a test", true);

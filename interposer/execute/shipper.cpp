@@ -49,9 +49,7 @@ void Shipper::add(const Shipment& shipment, std::int64_t chunk_bytes, std::atomi
 void Shipper::cross_link(Piece& piece, cuda::Lane lane) {
   cuda::Lanes& lanes = run_.lease.lanes();
   const Copy& copy = piece.copy;
-  const cuda::Transfer transfer = piece.device.pitch_bytes() == copy.staged_pitch
-                                      ? staged_transfer(piece.device, copy.cols, copy.staged)
-                                      : transfer_of(piece.device, copy.cols, copy.staged, copy.staged_pitch);
+  const cuda::Transfer transfer = staged_transfer(piece.device, copy.cols, copy.staged);
   const bool is_up = lane == cuda::upload_lane;
   const auto queue = [&] { is_up ? lanes.upload(transfer) : lanes.download(transfer); };
   timeline_ != nullptr ? timeline_->time_on_device(is_up ? Activity::upload : Activity::download, lane, queue)

@@ -8,7 +8,9 @@
 #include "execute/shipper.h"
 #include "execute/solver_errand.h"
 #include "lapack/residual.h"
+#include "plan/policy.h"
 #include "plan/schedule.h"
+#include "plan/solver_cost.h"
 
 namespace blasoff {
 
@@ -39,7 +41,7 @@ class Solution {
   Solution(const lapack::Problem& problem, SvdMethod method, std::int64_t chunk_bytes, const DeviceRun& run,
            Timeline* timeline)
       : problem_(problem),
-        recipe_(make_recipe(problem, method, run.lease.device_memory().data())),
+        recipe_(make_recipe(problem, method, run.lease.device_memory().data(), run.outcome.math)),
         chunk_bytes_(chunk_bytes),
         run_(run),
         timeline_(timeline) {}
@@ -74,7 +76,7 @@ class Solution {
   double value(std::int64_t i) const {
     return load(problem_.routine.real_precision(), values_.shipment.host.at(i, 0)).real();
   }
-  bool factorises() const { return recipe_.steps[0].kind == lapack::Step::Kind::getrf; }
+  bool factorises() const { return recipe_.steps[0].kind == lapack::SolverStep::Kind::getrf; }
 
   static void require_finite(double largest) {
     if (!std::isfinite(largest)) throw cuda::Error(Reason::not_finite, "");
@@ -107,18 +109,20 @@ class Solution {
   }
 
   double compute(const lapack::WorkspaceNeed& workspace, SavedInputs& saved) {
-    const double expected = predicted_solver_seconds(problem_, run_.options.settings, run_.options.rates);
+    const auto seconds_in = [&](Math math) {
+      return recipe_seconds(recipe_, math, run_.options.settings, run_.options.rates);
+    };
     double perturbation = 0;
     const auto solve = [&] {
       SolverErrand solver(run_, recipe_, workspace);
       saved.start();
       if (!problem_.u.empty() && problem_.range != 'V') run_.copies.prefault(problem_.u);
-      // QR iteration is many times slower than the polar method that the prediction is for.
-      perturbation = solver.wait(lapack::is_svd(problem_.routine.family) ? 20 * expected : expected);
+      // Emulation goes native for data with a very wide spread of exponents.
+      perturbation = solver.wait(seconds_in(Math::native));
     };
     timeline_ != nullptr ? timeline_->time_on_device(Activity::compute, cuda::first_compute_lane, solve)
                          : solve();
-    run_.outcome.flops += expected * run_.options.rates.gpu;  // From which the report has the kernels' time.
+    run_.outcome.kernel_seconds += seconds_in(run_.outcome.math);
     saved.finish();
     return perturbation;
   }
@@ -218,18 +222,36 @@ void SolvedCall::consider(const OffloadOptions& options, std::span<const OpenGpu
   }
   place_ = choose_place(gpus);
   const OpenGpu& gpu = gpus[place_];
+  const cuda::Context::Current current(gpu.lender->context());
+  const bool would_emulate = predict(problem_, options.settings, options.rates).math == Math::emulated;
+  if (would_emulate && gpu.lender->context().solver_can_emulate()) math_ = Math::emulated;
+  try {
+    measure(options, gpu);
+  } catch (const cuda::Error& error) {
+    if (math_ == Math::native || error.reason != Reason::out_of_memory) throw;
+    // Emulation takes more workspace. This follows from the budget, and never from what is free.
+    Rates native_rates = options.rates;
+    native_rates.emulation = {};
+    if (!decide(problem_, options.settings, native_rates).offload) throw;
+    math_ = Math::native;
+    measure(options, gpu);
+  }
+}
+
+void SolvedCall::measure(const OffloadOptions& options, const OpenGpu& gpu) {
+  device_bytes_ = 0;
+  workspace_ = {};
   const auto require_room = [&] {
     if (device_bytes_ + workspace_.device > gpu.budget.bytes)
       throw cuda::Error(Reason::out_of_memory, "it needs at least " +
                                                    std::to_string((device_bytes_ + workspace_.device) >> 20) +
                                                    " MiB on one device");
   };
-  const cuda::Context::Current current(gpu.lender->context());
   for (const SvdMethod method : {SvdMethod::polar, SvdMethod::iteration}) {
-    const Recipe recipe = make_recipe(problem_, method);
+    const Recipe recipe = make_recipe(problem_, method, nullptr, math_);
     device_bytes_ = std::max(device_bytes_, recipe.bytes);
     require_room();
-    for (const lapack::Step& step : recipe.steps) {
+    for (const lapack::SolverStep& step : recipe.steps) {
       const lapack::WorkspaceNeed need = gpu.lender->context().workspace_for(step);
       workspace_ = {std::max(workspace_.device, need.device), std::max(workspace_.host, need.host)};
       options.gate.arm_after(2000 + static_cast<std::size_t>(step.kind));
@@ -266,6 +288,7 @@ void SolvedCall::run(const DeviceRun& run) {
   std::vector<std::byte> vectors(has_own_vectors_ ? problem_.u.pitch_bytes() * problem_.u.cols : 0);
   if (has_own_vectors_) problem_.u.data = vectors.data();
   run.outcome.tile = problem_.extents();
+  run.outcome.math = math_;
   for (const SvdMethod method : {SvdMethod::polar, SvdMethod::iteration}) {
     std::optional<Timeline> timeline;
     if (run.options.settings.report_tiles) timeline.emplace(run);

@@ -20,9 +20,13 @@ class SolvedCall final : public DeviceWork {
   bool finish_on_cpu(const Outcome& /*outcome*/) override { return false; }
 
  private:
+  /// Finds the memory that the call needs in its arithmetic. Throws if the device's budget is too small.
+  void measure(const OffloadOptions& options, const OpenGpu& gpu);
+
   lapack::Problem problem_;  ///< With the vectors that `verify` needs, if the caller wants none.
   bool has_own_vectors_ = false;
   std::size_t place_ = 0;  ///< Of its device, among those that are open.
+  Math math_ = Math::native;
   lapack::WorkspaceNeed workspace_;
   std::int64_t device_bytes_ = 0;
   std::int64_t chunk_bytes_ = 0;

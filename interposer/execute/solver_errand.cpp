@@ -21,7 +21,7 @@ struct SolverErrand::Shared {
     if (gate.is_closed()) throw cuda::Error(Reason::exiting, "the program is exiting");
     const cuda::Context::Current current(lease.context());
     const cuda::ProfilerRange range("compute");
-    for (const lapack::Step& step : steps) {
+    for (const lapack::SolverStep& step : steps) {
       perturbation += lease.lanes().solve(cuda::first_compute_lane, step, workspace);
       gate.arm_after(1000 + 4 * static_cast<std::size_t>(step.kind) +
                      static_cast<std::size_t>(step.precision));
@@ -51,7 +51,7 @@ struct SolverErrand::Shared {
   const Lease& lease;
   ExitGate& gate;
   const std::atomic<bool>& is_exiting;
-  const FixedList<lapack::Step, 4> steps;
+  const FixedList<lapack::SolverStep, 4> steps;
   std::vector<std::byte> host_memory;
   const cuda::Workspace workspace;
 

@@ -30,10 +30,12 @@ inline cuda::Transfer transfer_of(const View& on_device, Range cols, std::byte* 
           rows.size * on_device.element_bytes,         cols.size};
 }
 
-/// Staging has the device's layout, so a rectangle moves in one piece, padding and all.
+/// Staging has the layout that the view would have alone on the device. So a rectangle that is not part of a
+/// taller one moves in one piece, padding and all.
 inline cuda::Transfer staged_transfer(const View& on_device, Range cols, std::byte* staged) {
-  cuda::Transfer transfer = transfer_of(on_device, cols, staged, on_device.pitch_bytes());
-  if (on_device.part == Part::full) transfer.width = on_device.pitch_bytes();
+  const std::int64_t pitch = staged_pitch(on_device);
+  cuda::Transfer transfer = transfer_of(on_device, cols, staged, pitch);
+  if (on_device.part == Part::full && on_device.pitch_bytes() == pitch) transfer.width = pitch;
   return transfer;
 }
 

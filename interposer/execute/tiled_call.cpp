@@ -13,26 +13,28 @@ FixedList<std::optional<MemoryNeed>> TiledCall::divide(const OffloadOptions& opt
   schedule_ = make_schedule(call_, options.settings, options.rates, devices, shortages);
   FixedList<std::optional<MemoryNeed>> needs;
   for (const auto& share : schedule_.shares) {
-    if (share) plans_[needs.size()] = share->plan;
+    if (share) shares_[needs.size()] = *share;
     needs.add(share ? std::optional(share->memory) : std::nullopt);
   }
   return needs;
 }
 
 void TiledCall::begin(const OffloadOptions& options, const cuda::Context& context) {
-  const Tiling& tiling = schedule_.tiling;
+  const Tiling tiling = tiling_of_pieces(call_, schedule_.tiling);
   is_committed_.resize(tiling.m.count() * tiling.n.count() * tiling.layers.count());
   if (options.settings.autopin) autopin_.emplace(call_, context);
 }
 
 void TiledCall::run(const DeviceRun& run) {
   const Tiling& tiling = schedule_.tiling;
-  Plan& plan = plans_[run.outcome.share];
+  Schedule::Share& share = shares_[run.outcome.share];
+  Plan& plan = share.plan;
   if (const std::int64_t bytes = std::ssize(run.lease.device_memory());
       bytes < plan.slots * tiling.slot_bytes)
-    plan = make_plan(call_, tiling, plan.region, bytes, run.options.rates);
+    plan = make_plan(call_, tiling, plan.region, bytes, schedule_.load);
   run.outcome.tile = {tiling.m.edge, tiling.n.edge, tiling.k.edge};
-  Pipeline(call_, plan, schedule_.chunk_bytes, run).run();
+  run.outcome.math = schedule_.math;
+  Pipeline(call_, schedule_, share, run).run();
 }
 
 void TiledCall::end(const Outcome& outcome) noexcept {
@@ -46,28 +48,30 @@ bool TiledCall::finish_on_cpu(const Outcome& outcome) {
   if (std::ranges::all_of(outcome.devices, [](const DeviceOutcome& device) { return device.commits == 0; }))
     return false;
   for (const DeviceOutcome& device : outcome.devices) {
-    if (device.failure) finish_plan(plans_[device.share], device.commits);
+    if (device.failure) finish_plan(shares_[device.share].plan, device.commits);
   }
   return true;
 }
 
 void TiledCall::finish_plan(const Plan& plan, std::int64_t commits) {
-  const auto is_committed = [&](const Step& step) {
-    const auto [m, n, layers] = std::tie(plan.tiling.m, plan.tiling.n, plan.tiling.layers);
-    const Elements& tile = step.result;
-    return is_committed_[(tile.layers.first / layers.edge * n.count() + tile.cols.first / n.edge) *
-                             m.count() +
-                         tile.rows.first / m.edge];
+  const Plan pieces = plan_of_pieces(call_, plan);
+  const auto is_committed = [&](const Elements& piece) {
+    const auto [m, n, layers] = std::tie(pieces.tiling.m, pieces.tiling.n, pieces.tiling.layers);
+    const std::int64_t column = piece.layers.first / layers.edge * n.count() + piece.cols.first / n.edge;
+    return is_committed_[column * m.count() + piece.rows.first / m.edge];
+  };
+  const auto mark_piece = [&](const Elements& piece) {
+    if (commits-- > 0) is_committed(piece) = true;
   };
   // A tile's earlier steps come before we learn its place among the results, hence two passes.
   const auto mark = [&](const Step& step) {
-    if (step.last && commits-- > 0) is_committed(step) = true;
+    if (step.last) for_each_piece(call_, plan.tiling, step, std::cref(mark_piece));
   };
   const auto finish = [&](const Step& step) {
-    if (!is_committed(step)) blas_.run(step.call);
+    if (!is_committed(step.result)) blas_.run(step.call);
   };
   for_each_step(call_, plan, std::cref(mark));
-  for_each_step_in_place(call_, plan, std::cref(finish));
+  for_each_step_in_place(call_, pieces, std::cref(finish));
 }
 
 }  // namespace blasoff

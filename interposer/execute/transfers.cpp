@@ -87,10 +87,12 @@ Downloads::Downloads(const DeviceRun& run, SlotOrder& slots, const Copy& commit,
 
 Downloads::~Downloads() { finish_jobs(run_.copies, results_); }
 
-void Downloads::add(const Step& step, std::int64_t slot, bool direct) {
+void Downloads::add(const Elements& elements, const View& host, const View& device, std::int64_t slot,
+                    bool direct) {
   Result& result = results_.emplace_back();
-  result.tile = step.call.c;
-  result.elements = step.result;
+  result.tile = host;
+  result.device = device;
+  result.elements = elements;
   result.direct = direct;
   result.use = {Use{slot, false}};
   result.needs = slots_.plan(Stage::download, result.use);
@@ -98,9 +100,9 @@ void Downloads::add(const Step& step, std::int64_t slot, bool direct) {
 
 bool Downloads::request(Result& result) {
   if (!slots_.may_issue(Stage::download, result.needs, cuda::download_lane)) return false;
-  const View on_device = slots_.view(result.use[0].slot, result.tile);
-  const auto block =
-      result.direct ? Ring::Block{} : ring_.take(on_device.pitch_bytes() * on_device.all_cols());
+  const View& on_device = result.device;
+  const std::int64_t pitch = staged_pitch(result.tile);
+  const auto block = result.direct ? Ring::Block{} : ring_.take(pitch * on_device.all_cols());
   if (!block) return false;
   result.block = *block;
   result.ticket = slots_.issue(Stage::download, cuda::download_lane, result.use, [&] {
@@ -111,7 +113,7 @@ bool Downloads::request(Result& result) {
       const auto transfer =
           result.direct
               ? transfer_of(on_device, cols, result.tile.at(0, cols.first), result.tile.pitch_bytes())
-              : staged_transfer(on_device, cols, block->data + cols.first * on_device.pitch_bytes());
+              : staged_transfer(on_device, cols, block->data + cols.first * pitch);
       run_.lease.lanes().download(transfer);
       seconds += counted(run_, transfer, run_.outcome.bytes_to_host);
     }

@@ -58,7 +58,7 @@ class Downloads {
   ~Downloads();
 
   /// A `direct` tile is pinned, and its old value is not needed, so the device writes it where it lies.
-  void add(const Step& step, std::int64_t slot, bool direct);
+  void add(const Elements& elements, const View& host, const View& device, std::int64_t slot, bool direct);
   bool advance();
 
   bool idle() const { return results_.empty(); }
@@ -68,6 +68,7 @@ class Downloads {
  private:
   struct Result {
     View tile;
+    View device;
     Elements elements;
     bool direct = false;
     std::array<Use, 1> use{};

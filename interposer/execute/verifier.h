@@ -8,7 +8,7 @@
 
 #include <memory>
 
-#include "blas/arithmetic.h"
+#include "hardware/arithmetic.h"
 #include "plan/plan.h"
 
 namespace blasoff {

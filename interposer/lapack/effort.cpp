@@ -17,45 +17,46 @@ Effort in_real_terms(const Problem& p) {
   const double cube = least * least * least;
   const double lu = most * least * least - cube / 3;
   const double solve = 2 * n * n * nrhs;
-  const double panels = 32 * m * n;  // Each column of a panel reads the rest of it.
-  const auto alike = [&](double flops, double microseconds, double streamed = 0) {
-    return Effort{flops, flops, k, microseconds * 1e-6, streamed};
+  // `weight` is gemm's rate over that of these flops. The serial time is for each element of the matrix.
+  const auto effort = [&](double flops, double weight, double serial_nanoseconds, double streamed = 0) {
+    return Effort{flops, weight * flops, streamed, serial_nanoseconds * 1e-9 * m * n};
   };
   const Family family = p.routine.family;
   if (is_eigenproblem(family)) {
     const double reduction = cube * (is_generalised(family) ? 8 : 4) / 3;
-    const double vectors = p.job == 'V' ? cube * (is_generalised(family) ? 11 : 8) / 3 : 0;
-    // The GPU finds all vectors. A range of values may hold none, and the plain drivers use QR iteration.
+    if (p.job != 'V') return effort(reduction, 2.1, 12, cube / 6);
+    const double vectors = cube * (is_generalised(family) ? 11 : 8) / 3;
+    // The plain drivers use QR iteration. A range of values may hold no vector.
+    if (family == Family::syev || family == Family::sygv)
+      return effort(reduction + 2.5 * vectors, 2, 200, cube / 6);
     const double share = p.range == 'V' ? 0 : static_cast<double>(p.indices.size) / std::max(n, 1.0);
-    const bool iterates = family == Family::syev || family == Family::sygv;
-    return {reduction + vectors * (iterates ? 2.5 : share), reduction + vectors, n, 20e-6, cube / 6};
+    return effort(reduction + vectors * share, 1.9, 12 + 60 * share, cube / 6);
   }
   // A tall matrix is first reduced by QR.
   const double bidiagonal = std::min(4 * lu, 2 * lu + 8 * cube / 3);
   switch (family) {
-    case Family::getrf: return alike(lu, 10, panels);
-    case Family::gesv: return alike(lu + solve, 10, panels);
-    case Family::getri: return {cube * 4 / 3, 2 * cube, n, 2e-6};
+    case Family::getrf: return effort(lu, 1.23, 7.6);
+    case Family::gesv: return effort(lu + solve, 1.23, 7.6);
+    case Family::getri: return effort(cube * 4 / 3, 1.45, 13);
     case Family::getrs:
-    case Family::potrs: return alike(solve, 2);
-    case Family::trtrs: return alike(solve / 2, 1);
-    case Family::potrf: return alike(cube / 3, 1);
-    case Family::posv: return alike(cube / 3 + solve, 3);
-    case Family::potri: return alike(cube * 2 / 3, 4);
-    case Family::geqrf: return alike(2 * lu, 10, 2 * panels);
-    case Family::orgqr: return alike(4 * m * n * k - 2 * (m + n) * k * k + 4 * k * k * k / 3, 2);
-    case Family::ormqr: return alike(4 * m * n * k - 2 * (p.side == Side::left ? n : m) * k * k, 2);
+    case Family::potrs: return effort(solve, 1.2, 0, n * n);
+    case Family::trtrs: return effort(solve / 2, 1.2, 0, n * n / 2);
+    case Family::potrf: return effort(cube / 3, 1.2, 3.8);
+    case Family::posv: return effort(cube / 3 + solve, 1.2, 3.8);
+    case Family::potri: return effort(cube * 2 / 3, 1.5, 8);
+    case Family::geqrf: return effort(2 * lu, 1.75, 13);
+    case Family::orgqr: return effort(4 * m * n * k - 2 * (m + n) * k * k + 4 * k * k * k / 3, 1.8, 20);
+    case Family::ormqr: return effort(4 * m * n * k - 2 * (p.side == Side::left ? n : m) * k * k, 1.5, 5);
     case Family::gesdd:
     case Family::gesvd: {
-      if (p.u.empty() && p.vt.empty()) return {bidiagonal, 4 * lu, least, 50e-6, lu};
+      if (p.u.empty() && p.vt.empty()) return effort(bidiagonal, 1.2, 30, cube * 2 / 3);
       const double vectors =
           2 * least * (p.u.bytes() + p.vt.bytes()) / static_cast<double>(p.a.element_bytes);
-      return {bidiagonal + vectors + 3 * cube, 30 * most * least * least + vectors, least, 50e-6,
-              cube / 6 + panels};
+      return effort(bidiagonal + vectors + 3 * cube, family == Family::gesvd ? 4 : 2.2, 40, cube * 2 / 3);
     }
-    case Family::geev: return alike(cube * (p.job == 'V' || p.job_v == 'V' ? 25 : 10), 0);
-    case Family::gelsd: return alike(bidiagonal + 4 * m * n * nrhs, 0);
-    default: return alike(cube / 3, 0);
+    case Family::geev: return effort(cube * (p.job == 'V' || p.job_v == 'V' ? 25 : 10), 1.3, 900, cube / 3);
+    case Family::gelsd: return effort(bidiagonal + 4 * m * n * nrhs, 1.5, 30, cube * 2 / 3);
+    default: return effort(cube / 3, 1.9, 11);
   }
 }
 
@@ -64,8 +65,8 @@ Effort in_real_terms(const Problem& p) {
 Effort effort_of(const Problem& problem) {
   Effort effort = in_real_terms(problem);
   const double factor = is_complex(problem.routine.precision) ? 4 : 1;
-  effort.cpu_flops *= factor;
-  effort.gpu_flops *= factor;
+  effort.flops *= factor;
+  effort.gemm_flops *= factor;
   effort.streamed_bytes *= static_cast<double>(element_bytes(problem.routine.precision));
   return effort;
 }

@@ -1,4 +1,4 @@
-// How much arithmetic a LAPACK call is, on each side.
+// How much work a LAPACK call is for the CPU.
 #pragma once
 
 #include "lapack/problem.h"
@@ -6,12 +6,12 @@
 namespace blasoff::lapack {
 
 struct Effort {
-  double cpu_flops = 0;  ///< As LAPACK's own algorithm has them; reports give this.
-  double gpu_flops = 0;
-  /// The GPU must take this many columns one after another, however little arithmetic each is.
-  double columns = 0;
-  double seconds_per_column = 0;  ///< An estimate, for any recent GPU.
-  double streamed_bytes = 0;      ///< What it reads from its own memory in steps that wait for that.
+  double flops = 0;  ///< As LAPACK's own algorithm has them. Reports give this.
+
+  // A tuned LAPACK's time is the sum of three terms. docs/model.md has the fit.
+  double gemm_flops = 0;      ///< `flops`, weighted for those that run below gemm's rate.
+  double streamed_bytes = 0;  ///< What its matrix-vector products read.
+  double serial_seconds = 0;  ///< Panels, row swaps and iterations, which more threads do not speed up.
 };
 
 Effort effort_of(const Problem& problem);

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "blas/call.h"
+#include "hardware/arithmetic.h"
 
 namespace blasoff::lapack {
 
-struct Step {
-  /// cuSOLVER's routines, then two of cuBLAS's. `adjoint` sets b = aᴴ.
+struct SolverStep {
+  /// cuSOLVER's routines, and three that use cuBLAS. `adjoint` sets b = aᴴ. `mirror` moves a's
+  /// triangle, as its adjoint, to the other side of the diagonal. Its b is a square of scratch.
   enum class Kind : std::uint8_t {
     getrf,
     getrs,
@@ -21,7 +23,8 @@ struct Step {
     orgqr,
     ormqr,
     trsm,
-    adjoint
+    adjoint,
+    mirror
   };
 
   Kind kind{};
@@ -36,6 +39,10 @@ struct Step {
   bool wants_vectors = false;
   int itype = 1;
   std::byte* info = nullptr;  ///< An `int`.
+  Math math = Math::native;
+
+  /// Whether it is one of cuSOLVER's routines.
+  bool is_solvers() const { return kind != Kind::trsm && kind != Kind::adjoint && kind != Kind::mirror; }
 };
 
 /// The scratch memory that a step asks for, in bytes.

@@ -14,7 +14,7 @@ constexpr std::int64_t pinned_budget = 448 << 20;
 }  // namespace
 
 Lease::Lease(Lender& lender, const MemoryNeed& need, const std::function<void()>& check)
-    : lender_(lender), upload_bytes_(need.upload_bytes) {
+    : lender_(lender), workspace_bytes_(need.workspace_bytes), upload_bytes_(need.upload_bytes) {
   lender_.lend(*this, need, check);
 }
 
@@ -60,10 +60,10 @@ std::int64_t Lender::spare_device_bytes(std::int64_t reusable) const {
 
 std::int64_t Lender::units_when_alone(const MemoryNeed& need) {
   if (pinned_.largest_gap() < need.pinned_bytes()) pinned_.clear();
-  const std::int64_t held = device_.largest_gap() / need.unit_bytes;
+  const std::int64_t held = need.units_in(device_.largest_gap());
   if (held >= need.wanted_units) return need.wanted_units;
   const std::int64_t units =
-      std::min(need.wanted_units, std::max(held, spare_device_bytes(device_.held_bytes()) / need.unit_bytes));
+      std::min(need.wanted_units, std::max(held, need.units_in(spare_device_bytes(device_.held_bytes()))));
   if (units < need.least_units) throw cuda::Error(Reason::out_of_memory, "the device's memory is full");
   if (units > held) device_.clear();
   return units;
@@ -74,10 +74,10 @@ std::int64_t Lender::units_beside_others(const MemoryNeed& need) const {
   if (need.pinned_bytes() > std::max(pinned_.largest_gap(), pinned_budget - pinned_.held_bytes())) return -1;
   std::int64_t bytes = device_.largest_gap();
   if (const std::int64_t room = budget_.bytes - device_.held_bytes();
-      bytes < need.wanted_units * need.unit_bytes && room > bytes)
+      bytes < need.device_bytes(need.wanted_units) && room > bytes)
     bytes = std::max(bytes, std::min(room, spare_device_bytes(0)));
   // With much less than it wants, a call would lose more by uploading tiles again than by waiting.
-  const std::int64_t units = std::min(need.wanted_units, bytes / need.unit_bytes);
+  const std::int64_t units = std::min(need.wanted_units, need.units_in(bytes));
   return units >= std::min(need.wanted_units, std::max(need.wanted_units / 4, 3 * need.least_units)) ? units
                                                                                                      : -1;
 }
@@ -96,7 +96,7 @@ bool Lender::try_to_lend(Lease& lease, const MemoryNeed& need) {
   lease.kit_ = &idle_kit();
   lent_.reserve(lent_.size() + 1);
   try {
-    lease.device_ = device_.take(units * need.unit_bytes);
+    lease.device_ = device_.take(need.device_bytes(units));
     lease.pinned_ = pinned_.take(need.pinned_bytes());
   } catch (...) {
     device_.give_back(std::exchange(lease.device_, {}));
@@ -110,7 +110,7 @@ bool Lender::try_to_lend(Lease& lease, const MemoryNeed& need) {
 }
 
 void Lender::lend(Lease& lease, const MemoryNeed& need, const std::function<void()>& check) {
-  const bool needs_no_turn = need.wanted_units == 0 && need.pinned_bytes() == 0;
+  const bool needs_no_turn = need.device_bytes(need.wanted_units) == 0 && need.pinned_bytes() == 0;
   std::unique_lock lock(mutex_);
   waiting_.push_back(lease.number_ = ++arrivals_);
   const auto leave_line = [&] {

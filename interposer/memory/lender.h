@@ -30,7 +30,8 @@ class Lease {
   const cuda::Context& context() const;
   cuda::Lanes& lanes() const { return *kit_->lanes; }
 
-  std::span<std::byte> device_memory() const { return device_; }
+  std::span<std::byte> workspace() const { return device_.first(workspace_bytes_); }
+  std::span<std::byte> device_memory() const { return device_.subspan(workspace_bytes_); }
   std::span<std::byte> upload_ring() const { return pinned_.first(upload_bytes_); }
   std::span<std::byte> download_ring() const { return pinned_.subspan(upload_bytes_); }
 
@@ -47,6 +48,7 @@ class Lease {
   Kit* kit_ = nullptr;
   std::span<std::byte> device_;
   std::span<std::byte> pinned_;
+  std::int64_t workspace_bytes_;
   std::int64_t upload_bytes_;
 };
 

@@ -4,9 +4,9 @@
 #include <span>
 
 #include "blas/fixed_list.h"
-#include "blas/hardware.h"
 #include "config/environment.h"
 #include "config/settings.h"
+#include "hardware/models.h"
 
 namespace blasoff {
 

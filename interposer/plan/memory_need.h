@@ -15,6 +15,14 @@ struct MemoryNeed {
   std::int64_t upload_bytes = 0;
   std::int64_t download_bytes = 0;
 
+  /// Device memory beside the units, for cuBLAS to emulate in. The call cannot do with less.
+  std::int64_t workspace_bytes = 0;
+
+  std::int64_t device_bytes(std::int64_t units) const { return workspace_bytes + units * unit_bytes; }
+  /// How many units fit in this much device memory, beside the workspace. Negative if that does not fit.
+  std::int64_t units_in(std::int64_t bytes) const {
+    return bytes < workspace_bytes ? -1 : (bytes - workspace_bytes) / unit_bytes;
+  }
   std::int64_t pinned_bytes() const { return upload_bytes + download_bytes; }
 };
 

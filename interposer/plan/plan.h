@@ -51,10 +51,16 @@ struct Plan {
 
 /// `memory_bytes` must hold `least_slots` of the tiling's slots.
 Plan make_plan(const Call& call, const Tiling& tiling, const Region& region, std::int64_t memory_bytes,
-               const Rates& rates);
+               const Load& load);
 
 /// Steps are made as they are visited, so a plan takes no memory however many it has.
 void for_each_step(const Call& call, const Plan& plan, const StepVisitor& visit);
+/// Visits the pieces of the result tile that `step` finishes, in the order in which they are committed.
+void for_each_piece(const Call& call, const Tiling& tiling, const Step& step,
+                    const std::function<void(const Elements&)>& visit);
+/// A plan for the CPU, of the same region, whose result tiles are the pieces of this plan's.
+Plan plan_of_pieces(const Call& call, const Plan& plan);
+
 /// The same result tiles by plain steps alone, as the CPU needs them.
 void for_each_step_in_place(const Call& call, const Plan& plan, const StepVisitor& visit);
 

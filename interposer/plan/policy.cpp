@@ -19,7 +19,8 @@ Reason reason_for(Routine routine, const Appraisal& appraisal, const Settings& s
   if (appraisal.volume < least_offloaded_volume(routine, settings, rates)) return Reason::below_threshold;
   if (appraisal.obstacle) return *appraisal.obstacle;
   if (settings.mode == Mode::gpu) return Reason::mode_gpu;
-  const bool is_faster = appraisal.offloaded_seconds < appraisal.cpu_seconds;
+  const bool is_faster =
+      margin_toward_cpu(routine, settings) * appraisal.offloaded_seconds < appraisal.cpu_seconds;
   if (!settings.threshold) return is_faster ? Reason::gpu_faster : Reason::cpu_faster;
   const auto forced = static_cast<double>(settings.lapack_threshold.value_or(0));
   const bool is_forced = !is_lapack(routine.family) ||
@@ -39,8 +40,9 @@ void Appraisal::add(const Call& call, const Settings& settings, const Rates& rat
   const double on_cpu = predicted_cpu_seconds(call, rates);
   const double share = cpu_share_of(call, settings, rates);
   cpu_seconds += on_cpu;
-  const double on_gpu =
-      predicted_gpu_seconds(call, rates) + (settings.verify ? predicted_verify_seconds(call) : 0);
+  const Prediction prediction = predict(call, settings, rates);
+  if (prediction.math != Math::native) math = prediction.math;
+  const double on_gpu = prediction.seconds + (settings.verify ? predicted_verify_seconds(call) : 0);
   offloaded_seconds += std::max({share * on_cpu, (1 - share) * on_gpu, offload_latency_seconds});
 }
 
@@ -48,15 +50,18 @@ void Appraisal::add(const lapack::Problem& problem, const Settings& settings, co
   valid = problem.is_valid();
   if (!valid) return;
   volume = problem.volume();
-  flops = lapack::effort_of(problem).cpu_flops;
-  offloaded_seconds = cpu_seconds = flops / rates.cpu;
+  flops = lapack::effort_of(problem).flops;
+  cpu_seconds = predicted_cpu_seconds(problem, rates);
+  offloaded_seconds = cpu_seconds;
   if (is_only_timed(problem.routine.family)) {
     obstacle = Reason::only_timed;
   } else if (!fits_any_device(problem)) {
     obstacle = Reason::out_of_memory;
   } else if (volume > 0) {
     if (problem.has_overlap()) obstacle = Reason::operands_overlap;
-    offloaded_seconds = predicted_gpu_seconds(problem, settings, rates);
+    const Prediction prediction = predict(problem, settings, rates);
+    offloaded_seconds = prediction.seconds;
+    math = prediction.math;
   }
 }
 
@@ -74,10 +79,20 @@ double least_offloaded_volume(Routine routine, const Settings& settings, const R
   return std::max(most_small_volume + 1, offload_latency_seconds * rates.cpu / flops);
 }
 
+double margin_toward_cpu(Routine routine, const Settings& settings) {
+  const bool is_measured = settings.cpu_rate && settings.gpu_rate;
+  if (is_lapack(routine.family)) return is_measured && settings.gpu_latency ? 1.1 : 1.5;
+  return is_measured ? 1.02 : 1.3;
+}
+
 Decision decide(Routine routine, const Appraisal& appraisal, const Settings& settings, const Rates& rates) {
   const Reason reason = reason_for(routine, appraisal, settings, rates);
   return {reason == Reason::mode_gpu || reason == Reason::above_threshold || reason == Reason::gpu_faster,
-          reason, appraisal.cpu_seconds, appraisal.offloaded_seconds, is_lapack(routine.family)};
+          reason,
+          appraisal.cpu_seconds,
+          appraisal.offloaded_seconds,
+          is_lapack(routine.family),
+          appraisal.math};
 }
 
 bool is_crowded_out(const Decision& decision, const Settings& settings, double queued_seconds, int refusals) {

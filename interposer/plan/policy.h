@@ -16,6 +16,7 @@ struct Appraisal {
   double flops = 0;
   double cpu_seconds = 0;
   double offloaded_seconds = 0;
+  Math math = Math::native;  ///< `emulated` if any group is.
 
   void add(const Call& call, const Settings& settings, const Rates& rates);
   void add(const lapack::Problem& problem, const Settings& settings, const Rates& rates);
@@ -27,9 +28,14 @@ struct Decision {
   double cpu_seconds = 0;  ///< This and the next are predictions.
   double offloaded_seconds = 0;
   bool needs_solver = false;
+  Math math = Math::native;
 
   double saving() const { return cpu_seconds - offloaded_seconds; }
 };
+
+/// How many times as long the CPU must be predicted to take, for a call to be offloaded. It covers the usual
+/// error of the predictions, which is small only where both sides have been measured.
+double margin_toward_cpu(Routine routine, const Settings& settings);
 
 Decision decide(Routine routine, const Appraisal& appraisal, const Settings& settings, const Rates& rates);
 /// For a `Call` or a `lapack::Problem`.

@@ -69,13 +69,13 @@ class SliceSteps {
       return visit(own_routine(panel(call_.a, rows_), is_rank_2k(family) ? panel(call_.b, rows_) : View{}),
                    last_);
     }
-    const Op other = op == Op::none ? mirror_op(family) : Op::none;
+    const Op other = other_op_of(call_);
     const auto outer = [&](Scalar alpha, const View& x, const View& y, Scalar beta) {
       return gemm_of(call_, alpha, op, panel(x, rows_), other, panel(y, cols_), beta, c_);
     };
     if (is_rank_k(family)) return visit(outer(call_.alpha, call_.a, call_.a, beta_), last_);
     visit(outer(call_.alpha, call_.a, call_.b, beta_), false);
-    visit(outer(is_hermitian(family) ? std::conj(call_.alpha) : call_.alpha, call_.b, call_.a, 1), last_);
+    visit(outer(second_alpha_of(call_), call_.b, call_.a, 1), last_);
   }
 
   const Call& call_;

@@ -10,12 +10,12 @@ namespace blasoff {
 namespace {
 
 class RecipeMaker {
-  using Step = lapack::Step;
-  using Kind = Step::Kind;
+  using SolverStep = lapack::SolverStep;
+  using Kind = SolverStep::Kind;
 
  public:
-  RecipeMaker(const lapack::Problem& problem, std::byte* memory)
-      : p_(problem), memory_(memory != nullptr ? std::bit_cast<std::uintptr_t>(memory) : 4096) {
+  RecipeMaker(const lapack::Problem& problem, std::byte* memory, Math math)
+      : p_(problem), math_(math), memory_(memory != nullptr ? std::bit_cast<std::uintptr_t>(memory) : 4096) {
     recipe_.infos = place(4, 1, sizeof(int));
   }
 
@@ -57,8 +57,9 @@ class RecipeMaker {
     if (!host.empty()) recipe_.results.add({host, device, has_real_diagonal});
   }
 
-  void add(Step step) {
+  void add(SolverStep step) {
     step.precision = p_.routine.precision;
+    step.math = math_;
     step.info = recipe_.infos.at(static_cast<std::int64_t>(recipe_.steps.size()), 0);
     recipe_.steps.add(step);
   }
@@ -69,6 +70,18 @@ class RecipeMaker {
     return result;
   }
 
+  /// cuSOLVER takes up to 1.8 times as long over an upper triangle, and turning one costs far less.
+  void cholesky(const View& a) {
+    if (a.part == Part::lower) return add({.kind = Kind::potrf, .a = a});
+    const std::int64_t edge = std::min<std::int64_t>(a.rows, 512);
+    const View scratch = place(edge, edge);
+    View lower = a;
+    lower.part = Part::lower;
+    add({.kind = Kind::mirror, .a = a, .b = scratch});
+    add({.kind = Kind::potrf, .a = lower});
+    add({.kind = Kind::mirror, .a = lower, .b = scratch});
+  }
+
   void linear_system() {
     const Family family = p_.routine.family;
     const bool is_lu = p_.a.part == Part::full;
@@ -76,12 +89,12 @@ class RecipeMaker {
                             family == Family::posv;
     const View a = send(p_.a, factorises && !is_lu);
     if (is_lu) recipe_.pivots = place(p_.k, 1, sizeof(std::int64_t));
-    if (factorises || family == Family::potri) {
-      add({.kind = is_lu ? Kind::getrf : (factorises ? Kind::potrf : Kind::potri),
-           .a = a,
-           .vector = recipe_.pivots});
-      fetch(p_.a, a, !is_lu);
+    if (factorises && !is_lu) {
+      cholesky(a);
+    } else if (factorises || family == Family::potri) {
+      add({.kind = is_lu ? Kind::getrf : Kind::potri, .a = a, .vector = recipe_.pivots});
     }
+    if (factorises || family == Family::potri) fetch(p_.a, a, !is_lu);
     // cuSOLVER has no getri.
     if (family == Family::getri) recipe_.identity = place(p_.n, p_.n);
     const View b = p_.b.empty() ? recipe_.identity : send(p_.b);
@@ -150,6 +163,7 @@ class RecipeMaker {
   }
 
   const lapack::Problem& p_;
+  Math math_;
   std::uintptr_t memory_;
   Recipe recipe_;
 };
@@ -163,8 +177,8 @@ double Recipe::link_bytes() const {
   return sum;
 }
 
-Recipe make_recipe(const lapack::Problem& problem, SvdMethod method, std::byte* memory) {
-  return RecipeMaker(problem, memory).make(method);
+Recipe make_recipe(const lapack::Problem& problem, SvdMethod method, std::byte* memory, Math math) {
+  return RecipeMaker(problem, memory, math).make(method);
 }
 
 std::int64_t estimated_device_bytes(const lapack::Problem& problem) {

@@ -21,7 +21,7 @@ enum class SvdMethod : std::uint8_t { polar, iteration };
 
 struct Recipe {
   FixedList<Shipment, 3> inputs;
-  FixedList<lapack::Step, 4> steps;
+  FixedList<lapack::SolverStep, 4> steps;
   FixedList<Shipment, 2> results;  ///< Eigenvectors are the last, and all of them are there.
 
   // These are on the device, and each is empty if the call has none.
@@ -31,13 +31,14 @@ struct Recipe {
   View identity;           ///< It must start as the identity matrix.
   std::int64_t bytes = 0;  ///< Of device memory, without the steps' workspace.
 
-  bool is_polar() const { return steps[0].kind == lapack::Step::Kind::gesvdp; }
+  bool is_polar() const { return steps[0].kind == lapack::SolverStep::Kind::gesvdp; }
+  bool uses_solver() const { return std::ranges::any_of(steps, &lapack::SolverStep::is_solvers); }
   double link_bytes() const;
 };
 
 /// With no `memory`, the views have addresses at which there is nothing. Needs `fits_any_device`.
 Recipe make_recipe(const lapack::Problem& problem, SvdMethod method = SvdMethod::polar,
-                   std::byte* memory = nullptr);
+                   std::byte* memory = nullptr, Math math = Math::native);
 
 /// With a guess at the workspace, which only cuSOLVER knows.
 std::int64_t estimated_device_bytes(const lapack::Problem& problem);

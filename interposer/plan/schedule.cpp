@@ -4,9 +4,13 @@
 #include <bit>
 
 #include "plan/division.h"
+#include "plan/policy.h"
 
 namespace blasoff {
 namespace {
+
+/// A piece of the result is at most as large as this many uploads.
+constexpr std::int64_t chunks_in_piece = 16;
 
 MemoryNeed memory_for(const Call& call, const Plan& plan, std::int64_t chunk) {
   const Tiling& tiling = plan.tiling;
@@ -26,6 +30,15 @@ std::int64_t bytes_for_one_call(const Tiling& tiling, std::int64_t budget) {
   return std::min(taken, std::max(tiling.tile_count, least_slots)) * tiling.slot_bytes;
 }
 
+/// For a call that was to emulate, and finds no room for a workspace. The schedule is empty if the CPU would
+/// be quicker.
+Schedule native_schedule(const Call& call, const Settings& settings, Rates rates,
+                         std::span<const DeviceBudget> devices, int shortages) {
+  rates.emulation = {};
+  if (!call.has_device_operand() && !decide(call, settings, rates).offload) return {};
+  return make_schedule(call, settings, rates, devices, shortages);
+}
+
 }  // namespace
 
 std::int64_t ring_bytes(std::int64_t largest_block, std::int64_t wanted, double traffic) {
@@ -39,29 +52,52 @@ std::int64_t ample_ring_bytes(std::int64_t chunk_bytes) { return std::min(16 * c
 
 Schedule make_schedule(const Call& call, const Settings& settings, const Rates& rates,
                        std::span<const DeviceBudget> devices, int shortages) {
-  Schedule schedule{
-      choose_tiling(call, settings.tile, std::ranges::min(devices, {}, &DeviceBudget::bytes).bytes),
-      ceil_div(settings.staging_chunk, 1L << 2 * shortages),
-      {}};
+  const Prediction prediction = predict(call, settings, rates);
+  const std::int64_t budget = std::ranges::min(devices, {}, &DeviceBudget::bytes).bytes;
+  std::optional<EmulatedTiling> emulated = prediction.emulated;
+  Schedule schedule{.tiling = emulated ? emulated->tiling : choose_tiling(call, settings.tile, budget),
+                    .chunk_bytes = ceil_div(settings.staging_chunk, 1L << 2 * shortages),
+                    .shares = {},
+                    .math = prediction.math,
+                    .load = load_of(call, rates)};
   Tiling& tiling = schedule.tiling;
+
   FixedList<std::int64_t> bytes;
   FixedList<DeviceModel> models;
   for (const DeviceBudget& device : devices) {
     const std::int64_t smallest = std::min(device.bytes, least_slots * 16);
-    bytes.add(std::max(bytes_for_one_call(tiling, device.bytes) >> 2 * shortages, smallest));
+    const std::int64_t workspace = emulated ? emulated->workspace_bytes : 0;
+    const std::int64_t for_tiles = bytes_for_one_call(tiling, device.bytes - workspace);
+    bytes.add(std::max(for_tiles >> 2 * shortages, smallest));
     models.add(device.model);
   }
   const std::int64_t least = std::ranges::min(bytes);
-  if (least < least_slots * tiling.slot_bytes) tiling = choose_tiling(call, settings.tile, least);
-  if (least < least_slots * tiling.slot_bytes) return schedule;
+  if (least < least_slots * tiling.slot_bytes && emulated) {
+    // The first shortage costs the plan its spare slots and its second workspace, which changes no bit.
+    if (shortages > 1)
+      emulated = choose_emulated_tiling(call, settings.tile, budget >> (shortages - 1), rates);
+    if (!emulated) return native_schedule(call, settings, rates, devices, shortages - 1);
+    tiling = emulated->tiling;
+    std::ranges::fill(bytes, least_slots * tiling.slot_bytes);
+  } else if (least < least_slots * tiling.slot_bytes) {
+    tiling = choose_tiling(call, settings.tile, least);
+    if (least < least_slots * tiling.slot_bytes) return schedule;
+  }
+  cut_into_pieces(call, std::min(most_tile_bytes, chunks_in_piece * schedule.chunk_bytes), tiling);
+  if (emulated) schedule.load.compute = emulated->kernel_seconds / static_cast<double>(devices.size());
 
   const auto regions = divide_among_devices(call, tiling, weights_of(call.routine.precision, models));
   for (std::size_t i = 0; i < devices.size(); ++i) {
-    auto& share = schedule.shares.add({});
-    if (const std::optional<Region>& region = regions[i]) {
-      const Plan plan = make_plan(call, tiling, *region, bytes[i], rates);
-      share = {plan, memory_for(call, plan, schedule.chunk_bytes)};
-    }
+    std::optional<Schedule::Share>& share = schedule.shares.add({});
+    const std::optional<Region>& region = regions[i];
+    if (!region) continue;
+    const Plan plan = make_plan(call, tiling, *region, bytes[i], schedule.load);
+    share = {plan, memory_for(call, plan, schedule.chunk_bytes)};
+    if (!emulated) continue;
+    // One emulated gemm fills the GPU. A second stream only covers the gaps between small kernels.
+    const std::int64_t with_two = share->memory.device_bytes(plan.slots) + 2 * emulated->workspace_bytes;
+    share->workspaces = shortages == 0 && with_two <= devices[i].bytes / 2 ? 2 : 1;
+    share->memory.workspace_bytes = share->workspaces * emulated->workspace_bytes;
   }
   return schedule;
 }

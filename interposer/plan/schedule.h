@@ -11,11 +11,14 @@ struct Schedule {
   struct Share {
     Plan plan;
     MemoryNeed memory;
+    std::int64_t workspaces = 0;  ///< If it emulates FP64, it has this many compute streams, with one each.
   };
 
   Tiling tiling;  ///< One serves all, so that a tile's bits do not depend on which device took it.
   std::int64_t chunk_bytes = 0;            ///< Of one upload.
   FixedList<std::optional<Share>> shares;  ///< For each device, if it has work. Empty if no tile fits.
+  Math math = Math::native;
+  Load load{};
 };
 
 /// Each of the `shortages` that the machine has had quarters the memory. The plans then keep fewer tiles on

@@ -5,8 +5,6 @@ namespace {
 
 /// cuBLAS's kernels work on blocks that divide this.
 constexpr std::int64_t kernel_block = 128;
-/// Slots wanted so that uploads and downloads can run beside the step that is computing.
-constexpr std::int64_t slots_for_overlap = 8;
 
 /// Equal pieces of at most `edge`, so that no sliver is left at the end.
 Axis balanced(std::int64_t extent, std::int64_t edge) {
@@ -73,15 +71,55 @@ std::int64_t device_ld(std::int64_t rows, std::int64_t element_bytes) {
   return bytes >= 2 * line_bytes ? round_up(bytes, 16) / element_bytes : rows;
 }
 
+Tiling cut_exactly(const Call& call, std::int64_t edge) {
+  // A tile that must be staged in pieces needs an edge that the pieces divide.
+  const bool is_large = edge * edge * call.c.element_bytes > most_tile_bytes;
+  return cut(call, is_large ? edge / kernel_block * kernel_block : edge, exact);
+}
+
+Tiling cut_evenly(const Call& call, std::int64_t edge) { return cut(call, edge, balanced); }
+
+std::int64_t bytes_for_slots(const Tiling& tiling, std::int64_t slots) {
+  return tiling.slot_bytes * std::min(slots, std::max(least_slots, tiling.tile_count));
+}
+
+void cut_into_pieces(const Call& call, std::int64_t most_bytes, Tiling& tiling) {
+  const auto divides = [](const Axis& axis, std::int64_t pieces) {
+    return axis.count() == 1 || axis.edge % pieces == 0;
+  };
+  // The lines of a sweep depend on one another, so only its panels are cut.
+  const bool cuts_rows = !is_sweep(call.routine.family) || call.side == Side::right;
+  const bool cuts_cols = !is_sweep(call.routine.family) || call.side == Side::left;
+  const std::int64_t whole_bytes = tiling.output_bytes;
+  for (std::int64_t pieces = 2; pieces <= kernel_block && tiling.layers.edge == 1; pieces *= 2) {
+    const bool is_even =
+        (!cuts_rows || divides(tiling.m, pieces)) && (!cuts_cols || divides(tiling.n, pieces));
+    if (tiling.output_bytes <= most_bytes || !is_even) break;
+    tiling.row_pieces = cuts_rows ? pieces : 1;
+    tiling.col_pieces = cuts_cols ? pieces : 1;
+    const std::int64_t size = call.c.element_bytes;
+    const std::int64_t piece_rows = device_ld(ceil_div(tiling.m.edge, tiling.row_pieces), size);
+    tiling.output_bytes =
+        std::min(whole_bytes, piece_rows * ceil_div(tiling.n.edge, tiling.col_pieces) * size);
+  }
+}
+
+Tiling tiling_of_pieces(const Call& call, const Tiling& tiling) {
+  Tiling pieces{tiling.m, tiling.n, tiling.k, tiling.layers};
+  pieces.m.edge = ceil_div(tiling.m.edge, tiling.row_pieces);
+  pieces.n.edge = ceil_div(tiling.n.edge, tiling.col_pieces);
+  // The blocks of a square A are cut as the lines of the result that they meet.
+  if (has_side(call.routine.family)) pieces.k = call.side == Side::left ? pieces.m : pieces.n;
+  return pieces;
+}
+
 Tiling choose_tiling(const Call& call, std::optional<std::int64_t> edge, std::int64_t memory_bytes) {
   const auto axis = edge ? exact : balanced;
   const std::int64_t slots = edge ? least_slots : slots_for_overlap;
   for (std::int64_t trial = edge ? std::min(*edge, most_tile_bytes) : automatic_edge(call);;
        trial = (trial + 1) / 2) {
     const Tiling tiling = cut(call, trial, axis);
-    const bool fits =
-        tiling.slot_bytes <= most_tile_bytes &&
-        tiling.slot_bytes * std::min(slots, std::max(least_slots, tiling.tile_count)) <= memory_bytes;
+    const bool fits = tiling.slot_bytes <= most_tile_bytes && bytes_for_slots(tiling, slots) <= memory_bytes;
     if (fits || trial == 1) return tiling;
   }
 }

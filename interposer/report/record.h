@@ -4,11 +4,11 @@
 #include <chrono>
 #include <optional>
 
-#include "blas/arithmetic.h"
 #include "blas/call.h"
 #include "blas/fixed_list.h"
-#include "blas/hardware.h"
 #include "blas/reason.h"
+#include "hardware/arithmetic.h"
+#include "hardware/models.h"
 #include "system/clock.h"
 
 namespace blasoff {
@@ -22,9 +22,6 @@ inline constexpr std::array activity_names{"pack", "upload", "compute", "downloa
 constexpr const char* name_of(Activity activity) {
   return activity_names[static_cast<std::size_t>(activity)];
 }
-
-/// Figures from a device of this name are labelled as simulated.
-inline constexpr std::string_view simulated_device_name = "cudasim";
 
 /// One stage of one tile, or of a strip of it.
 struct Interval {
@@ -77,8 +74,8 @@ struct Record {
   /// Once CUDA has started, the first that the call would use.
   struct Gpu {
     const char* name = "";
-    const DeviceModel* model = nullptr;
-    int visible = 0;
+    DeviceModel model{};
+    int visible = 0;  ///< 0 until then.
   } gpu{};
 
   // The rest is set once a device is involved.
@@ -99,7 +96,7 @@ struct Record {
     if (route == Route::cpu) route = Route::gpu;
     if (devices.empty()) assign(device_name, name);
     if (std::ranges::count(devices, id) == 0 && devices.size() < most_devices) devices.add(id);
-    math = used;
+    if (used != Math::native) math = used;
   }
 };
 

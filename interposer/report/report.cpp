@@ -98,7 +98,7 @@ void Report::add(const Record& record) {
   summary_.groups[{record.routine.index(), record.route, record.reason}].add(totals);
   if (record.reason == Reason::below_threshold && ++small_rows_ > most_small_rows)
     return count_unlisted(record, totals);
-  const bool describes_gpu = record.gpu.model != nullptr && !std::exchange(has_described_gpu_, true);
+  const bool describes_gpu = record.gpu.visible > 0 && !std::exchange(has_described_gpu_, true);
   write(readable_ ? readable_call_row(record)
                   : json_call_row(record, Seconds(record.start - origin_).count(), describes_gpu));
 }

@@ -9,6 +9,7 @@
 
 #include "config/environment.h"
 #include "config/options.h"
+#include "hardware/emulation.h"
 #include "loader/thread_id.h"
 #include "report/line_file.h"
 
@@ -109,7 +110,7 @@ std::string json_call_row(const Record& record, double start, bool describes_gpu
     row.add("repeated", std::string(record.repeated.begin(), record.repeated.end()));
   }
   if (describes_gpu) {
-    const DeviceModel& model = *record.gpu.model;
+    const DeviceModel& model = record.gpu.model;
     row.add("gpu_name", record.gpu.name)
         .add("gpu_count", record.gpu.visible)
         .add("gpu_capability", model.capability);
@@ -118,6 +119,7 @@ std::string json_call_row(const Record& record, double start, bool describes_gpu
         .add("gpu_fp64_ratio", model.single_to_double_ratio);
     row.add("gpu_memory", model.memory_bytes).add("gpu_memory_rate", model.memory_rate);
     row.add("gpu_pcie_generation", model.pcie_generation).add("gpu_pcie_lanes", model.pcie_lanes);
+    row.add("gpu_cublas", model.cublas.number()).add("gpu_may_emulate", may_emulate(model, false));
   }
   if (record.threshold >= 0) row.add("threshold", record.threshold);
   if (!record.devices.empty())

@@ -42,7 +42,10 @@ class Dispatch {
         cpu_(operation.cpu_model()) {}
 
   Decision decide() const {
-    const Rates rates = process_.gpus.rates(operation_.routine(), settings(), cpu_, ledger_.is_paid());
+    return decide(process_.gpus.rates(operation_.routine(), settings(), cpu_, ledger_.is_paid()));
+  }
+
+  Decision decide(const Rates& rates) const {
     const Appraisal appraisal = operation_.appraise(settings(), rates);
     const Decision decision = blasoff::decide(operation_.routine(), appraisal, settings(), rates);
     record_.reason = decision.reason;
@@ -102,7 +105,7 @@ class Dispatch {
     if (!knew_devices && !decide().offload) return false;
     const cuda::ProfilerRange range(record_.symbol);
     Offload offload = offload_from(place);
-    const bool done = operation_.offload(offload);
+    const bool done = still_pays(offload) && operation_.offload(offload);
     if (!is_warm) process_.has_offloaded = true;
     return done;
   }
@@ -114,6 +117,12 @@ class Dispatch {
 
  private:
   const Settings& settings() const { return config_->of(operation_.routine()); }
+
+  /// A decision that counted on emulation is made again once the devices have shown whether they have it.
+  bool still_pays(Offload& offload) const {
+    if (!process_.gpus.doubts_emulation(offload.options())) return true;
+    return offload.open() && decide(offload.options().rates).offload;
+  }
 
   std::optional<cuda::Error> start(const Decision& decision) {
     record_.start_seconds += ledger_.pay(decision);
@@ -239,7 +248,7 @@ void report_call(Record& record) noexcept {
     if (const cuda::DeviceInfo* gpu = process.reports.any() && process.gpus.has_started()
                                           ? process.gpus.first_device(process.config().of(record.routine))
                                           : nullptr)
-      record.gpu = {gpu->name.c_str(), &gpu->model, process.gpus.visible_count()};
+      record.gpu = {gpu->name.c_str(), process.gpus.model(gpu->id), process.gpus.visible_count()};
     process.reports.for_each([&](Report& report) { report.add(record); });
     if (process.config().process.log_level == LogLevel::debug)
       process.log().write(LogLevel::debug, readable_call_row(record));

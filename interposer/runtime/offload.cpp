@@ -19,7 +19,7 @@ void note_stages(const DeviceOutcome& device, const Rates& rates, double weight,
   }
   record.stages_are_measured = false;
   add(Activity::upload, static_cast<double>(device.bytes_to_device) / rates.link);
-  add(Activity::compute, device.flops / rates.gpu);
+  add(Activity::compute, device.kernel_seconds);
   add(Activity::download, static_cast<double>(device.bytes_to_host) / rates.link);
 }
 
@@ -90,7 +90,7 @@ bool Offload::conclude(DeviceWork& work, const Outcome& outcome) {
 
 void Offload::note(const Outcome& outcome) {
   for (const DeviceOutcome& device : outcome.devices) {
-    record_.add_device(device.device, process_.gpus.info(device.device).name, options_.settings.math);
+    record_.add_device(device.device, process_.gpus.info(device.device).name, device.math);
     if (device.tile[0] == 0) continue;
     record_.bytes_to_device += device.bytes_to_device;
     record_.bytes_to_host += device.bytes_to_host;

@@ -41,6 +41,13 @@ int within_quota(int processors) {
   return processors;
 }
 
+/// A process that has only some of the processors may well have whole cores, so it counts as having those.
+int threads_per_core(int processors) {
+  int has_siblings = 0;
+  if (processors == get_nprocs()) std::ifstream("/sys/devices/system/cpu/smt/active") >> has_siblings;
+  return has_siblings != 0 ? 2 : 1;
+}
+
 }  // namespace
 
 #ifdef __x86_64__
@@ -66,7 +73,9 @@ HostModel host_model() {
   const int ranks = node_rank().count;
   const int allowed = std::max(1, Placement().processors());
   const int fair = ranks > 1 ? std::clamp(get_nprocs() / ranks, 1, allowed) : allowed;
-  return {std::min(allowed, cpu_blas_thread_limit().value_or(allowed)), within_quota(fair), vector_bits()};
+  const int processors = within_quota(fair);
+  return {std::min(allowed, cpu_blas_thread_limit().value_or(allowed)), processors, vector_bits(),
+          threads_per_core(processors)};
 }
 
 }  // namespace blasoff

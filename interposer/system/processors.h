@@ -1,7 +1,7 @@
 // What this machine's processors are, and how many of them are ours.
 #pragma once
 
-#include "blas/hardware.h"
+#include "hardware/models.h"
 
 namespace blasoff {
 

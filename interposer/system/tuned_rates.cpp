@@ -67,6 +67,12 @@ std::pair<time_t, long> time_of(const std::string& path) {
   return {status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
 }
 
+/// A store may hold rates that were measured on cudasim, which say nothing of any real GPU.
+bool has_real_gpu(const std::string& path) {
+  const std::string name = path.substr(path.rfind('/') + 1);
+  return !name.starts_with(as_file_name(simulated_device_name)) && name != no_gpu_kind + std::string(".toml");
+}
+
 }  // namespace
 
 std::string kind_of_gpu(const std::string& name, const DeviceModel& model) {
@@ -89,9 +95,11 @@ Reading read_tuned_rates(const std::optional<std::string>& gpu) {
   if (files.empty()) return {};
   const auto own = std::ranges::find_if(
       files, [&](const std::string& path) { return gpu && path.ends_with("/" + *gpu + ".toml"); });
-  Reading reading =
-      read_config_file(own != files.end() ? *own : std::ranges::max(files, {}, time_of)).reading;
-  if (gpu && own == files.end())
+  if (own != files.end()) return read_config_file(*own).reading;
+  const std::string latest = std::ranges::max(
+      files, {}, [](const std::string& path) { return std::pair(has_real_gpu(path), time_of(path)); });
+  Reading reading = read_config_file(latest).reading;
+  if (gpu || !has_real_gpu(latest))
     std::erase_if(reading.assignments, [](const Assignment& each) { return each.key != "cpu_rate"; });
   return reading;
 }

@@ -5,13 +5,16 @@
 #include <optional>
 #include <string>
 
-#include "blas/hardware.h"
 #include "config/assignment.h"
+#include "hardware/models.h"
 
 namespace blasoff {
 
 /// A name for a kind of GPU in its slot, fit for a file.
 std::string kind_of_gpu(const std::string& name, const DeviceModel& model);
+
+/// Stands for the kind of GPU in the store's file that has the CPU's rates alone.
+inline constexpr const char* no_gpu_kind = "cpu";
 
 /// For this machine's processors with that kind of GPU. Nothing, if there is no home.
 std::optional<std::string> tuned_rates_path(const std::string& gpu);

@@ -5,12 +5,12 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 # These declare the same names as NVIDIA's headers, with other types.
 set_source_files_properties(driver_traps.cpp cublas_traps.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-add_library(cudasim SHARED context_api.cpp copy_api.cpp driver_traps.cpp library.cpp machine.cpp memory.cpp
-  memory_api.cpp                           scheduler.cpp stream_api.cpp)
+add_library(cudasim SHARED card.cpp context_api.cpp copy_api.cpp driver_traps.cpp library.cpp machine.cpp
+  memory.cpp memory_api.cpp scheduler.cpp stream_api.cpp)
 target_link_libraries(cudasim PUBLIC cuda_headers ${CMAKE_DL_LIBS})
 set_target_properties(cudasim PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 
-add_library(cudasim_routines OBJECT cublas_routines.cpp cublas_traps.cpp kernel.cpp)
+add_library(cudasim_routines OBJECT cublas_emulation.cpp cublas_routines.cpp cublas_traps.cpp kernel.cpp)
 target_link_libraries(cudasim_routines PUBLIC cudasim)
 add_library(cudasim_solver OBJECT solver_kernel.cpp solver_routines.cpp)
 target_link_libraries(cudasim_solver PUBLIC cudasim)

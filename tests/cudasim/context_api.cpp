@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "card.h"
 #include "machine.h"
 
 using cudasim::Machine;
@@ -63,16 +64,18 @@ CUresult cuDeviceTotalMem_v2(std::size_t* bytes, CUdevice device) {
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
   return with_device(device, [&](Machine&) {
-    const auto capability = static_cast<int>(setting("CAPABILITY", 90, device));
+    const auto capability = cudasim::capability_of(device);
+    const cudasim::Card& card = cudasim::card();
+    const int usual_ratio = capability % 10 == 0 && capability < 120 ? 2 : 64;
     switch (attribute) {
       case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return give(value, capability / 10);
       case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return give(value, capability % 10);
       case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
-        return give(value, setting("MULTIPROCESSORS", 132, device));
-      case CU_DEVICE_ATTRIBUTE_CLOCK_RATE: return give(value, 1'980'000);
+        return give(value, setting("MULTIPROCESSORS", card.multiprocessors, device));
+      case CU_DEVICE_ATTRIBUTE_CLOCK_RATE: return give(value, card.clock_kilohertz);
       case CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO:
-        return give(value, capability % 10 == 0 ? 2 : 64);
-      case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: return give(value, 2'619'000);
+        return give(value, cudasim::has_named_card() ? card.single_to_double_ratio : usual_ratio);
+      case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: return give(value, card.memory_rate / (2e3 * 5120 / 8));
       case CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH: return give(value, 5120);
       case CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT: return give(value, 3);
       case CU_DEVICE_ATTRIBUTE_MAX_PITCH: return give(value, 0x7fffffff);

@@ -4,9 +4,11 @@
 #include <algorithm>
 #include <cstring>
 
+#include "card.h"
 #include "library.h"
 
 using cudasim::Machine;
+using cudasim::with_handle;
 
 namespace {
 
@@ -20,7 +22,10 @@ cublasStatus_t call(unsigned needs, const std::function<cublasStatus_t(Machine&)
   return cudasim::library_call(needs, body, blas_status_of);
 }
 
-cublasStatus_t with_handle(cublasHandle_t handle, const std::function<cublasStatus_t(Machine&)>& body) {
+}  // namespace
+
+cublasStatus_t cudasim::with_handle(cublasHandle_t handle,
+                                    const std::function<cublasStatus_t(Machine&)>& body) {
   if (handle == nullptr) return CUBLAS_STATUS_NOT_INITIALIZED;
   return call(cudasim::context, [&](Machine& machine) {
     Machine::check_owner(handle->context_id, "a cuBLAS handle");
@@ -28,10 +33,8 @@ cublasStatus_t with_handle(cublasHandle_t handle, const std::function<cublasStat
   });
 }
 
-}  // namespace
-
 cublasStatus_t cublasGetProperty(libraryPropertyType type, int* value) {
-  *value = type == MAJOR_VERSION ? CUDASIM_CUBLAS_MAJOR : (type == MINOR_VERSION ? 1 : 0);
+  *value = cudasim::part_of_version(cudasim::cublas_version(CUDASIM_CUBLAS_MAJOR), type);
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -43,10 +46,11 @@ cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
       return static_cast<cublasStatus_t>(error);
     if (cudasim::setting("DRIVER_VERSION", 13000) < CUDASIM_CUBLAS_MAJOR * 1000)
       return CUBLAS_STATUS_NOT_INITIALIZED;
-    if (CUDASIM_CUBLAS_MAJOR >= 13 && cudasim::setting("CAPABILITY", 90, Machine::current()->device) < 75)
+    if (CUDASIM_CUBLAS_MAJOR >= 13 && cudasim::capability_of(Machine::current()->device) < 75)
       return CUBLAS_STATUS_ARCH_MISMATCH;
     static auto* const handles = new std::deque<cublasContext>;
     *handle = &handles->emplace_back(cublasContext{Machine::current()->id, nullptr, {}});
+    (*handle)->version = cudasim::cublas_version(CUDASIM_CUBLAS_MAJOR);
     ++machine.counters["handles"];
     machine.counters["cublas_major"] = CUDASIM_CUBLAS_MAJOR;
     return CUBLAS_STATUS_SUCCESS;
@@ -73,12 +77,13 @@ cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void* workspace, std
 
 cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
   return with_handle(handle, [&](Machine& machine) {
-    // The header lists these, and the emulated ones only from cuBLAS 13 on; 16 is its only flag.
+    // The header lists these, and each emulated one from the version that brought it; 16 is its only flag.
     const int listed = mode & ~16;
-    if (listed > 3 && (CUDASIM_CUBLAS_MAJOR < 13 || (listed != 4 && listed != 8)))
-      return CUBLAS_STATUS_INVALID_VALUE;
+    const bool emulates =
+        (listed == 4 && handle->version >= 120900) || (listed == 8 && handle->version >= 130100);
+    if (listed > 3 && !emulates) return CUBLAS_STATUS_INVALID_VALUE;
     machine.counters["math_mode"] = mode;
-    handle->allows_tf32 = listed == CUBLAS_TF32_TENSOR_OP_MATH;
+    handle->math_mode = listed;
     return CUBLAS_STATUS_SUCCESS;
   });
 }
@@ -120,10 +125,10 @@ bool has_latency() {
   return has;
 }
 
-/// The share of an H100 that one kernel alone can fill. All are estimates.
+/// The share of an H100 that one kernel alone can fill. All are estimates. Few FP64 units are easily filled.
 double share_of(const Kernel& kernel) {
   const double outputs = static_cast<double>(kernel.c.rows) * kernel.c.cols * kernel.batch;
-  if (!has_latency() || outputs > 2048 * 2048) return 1;
+  if (!has_latency() || outputs > 2048 * 2048 || card().single_to_double_ratio > 2) return 1;
   return outputs > 1024 * 1024 ? 0.96 : (outputs > 512 * 512 ? 0.88 : 0.5);
 }
 
@@ -131,9 +136,12 @@ double flops_of(const Kernel& kernel) {
   const std::string& name = kernel.routine;
   const double outputs = static_cast<double>(kernel.c.rows) * kernel.batch * kernel.c.cols *
                          (name[0] == 'c' || name[0] == 'z' ? 4 : 1);
-  // geam waits for memory, of which an H100 moves a byte in the time of 20 flops.
+  // geam waits for memory, of which an H100 moves a byte in the time of 20 flops, and a weak card in that
+  // of 1.
+  const double flops_per_byte = card().single_to_double_ratio > 2 ? 1 : 20;
   if (name.ends_with("geam"))
-    return has_latency() ? 20.0 * 3 * kernel.element_bytes() * kernel.c.rows * kernel.c.cols : outputs;
+    return has_latency() ? flops_per_byte * 3 * kernel.element_bytes() * kernel.c.rows * kernel.c.cols
+                         : outputs;
   if (name.ends_with("gemm")) return 2 * outputs * kernel.extents[2];
   if (name.ends_with('k')) return (name.ends_with("2k") ? 2 : 1) * outputs * kernel.extents[1];
   return (kernel.has_beta ? 2 : 1) * outputs * kernel.a.rows;
@@ -182,14 +190,19 @@ cublasStatus_t launch(cublasHandle_t handle, Kernel kernel, const Scalars& scala
     make_lazily(kernel.routine);
     spend(Cost::kernel);
     kernel.is_corrupt = machine.corrupts;
-    kernel.in_tf32 = handle->allows_tf32 && (kernel.routine[0] == 's' || kernel.routine[0] == 'c') &&
-                     setting("TF32", 0) != 0;
-    const auto run = [kernel, copied, size] {
+    kernel.in_tf32 = handle->math_mode == CUBLAS_TF32_TENSOR_OP_MATH &&
+                     (kernel.routine[0] == 's' || kernel.routine[0] == 'c') && setting("TF32", 0) != 0;
+    const double time = choose_emulation(*handle, machine, kernel);
+    machine.counters[kernel.emulation ? "emulated_flops" : "native_flops"] +=
+        static_cast<long long>(flops_of(kernel));
+    const auto run = [kernel, copied, size, bits_taken = handle->bits_taken] {
+      if (bits_taken != nullptr) *bits_taken = mantissa_bits_of(kernel);
       if (is_hollow(span_of(kernel.c, kernel).size)) return;
       copy_operand(copied, kernel.c, size);
       execute(kernel);
     };
-    machine.scheduler.enqueue(stream, Engine::compute, flops_of(kernel), accesses, run, share_of(kernel));
+    machine.scheduler.enqueue(stream, Engine::compute, time * flops_of(kernel), accesses, run,
+                              share_of(kernel));
     return CUBLAS_STATUS_SUCCESS;
   });
 }

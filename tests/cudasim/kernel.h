@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <optional>
 #include <string>
 
 namespace cudasim {
@@ -13,6 +14,11 @@ struct Operand {
   int rows = 0;
   int cols = 0;
   long long stride = 0;  ///< In elements, between the matrices of a batch.
+};
+
+struct Emulation {
+  int fixed_bits = 0;  ///< 0 for dynamic mode, which keeps FP64's accuracy.
+  bool keeps_special_values = true;
 };
 
 struct Kernel {
@@ -27,11 +33,15 @@ struct Kernel {
   Operand b{};  ///< Absent if its data is null.
   Operand c{};
   int batch = 1;
-  bool in_tf32 = false;  ///< Single-precision inputs keep ten bits of their mantissas.
+  bool in_tf32 = false;                  ///< Single-precision inputs keep ten bits of their mantissas.
+  std::optional<Emulation> emulation{};  ///< Only for dgemm and zgemm.
   bool is_corrupt = false;
 
   std::size_t element_bytes() const;
 };
+
+/// What cuBLAS reports of a kernel: the bits of the fixed point, or -1 if it ran natively.
+int mantissa_bits_of(const Kernel& kernel);
 
 /// Computes with the CPU BLAS on host addresses, but sums in another order, as a GPU would.
 void execute(Kernel kernel);

@@ -1,6 +1,7 @@
 // What the stand-in libcublas and libcusolver have in common.
 #pragma once
 
+#include <array>
 #include <complex>
 
 #include "machine.h"
@@ -20,6 +21,11 @@ Status library_call(unsigned needs, const std::function<Status(Machine&)>& body,
     return CUDA_SUCCESS;
   });
   return result == CUDA_SUCCESS ? status : status_of(result);
+}
+
+/// The major, minor or patch part, for a `libraryPropertyType` of 0, 1 or 2.
+inline int part_of_version(int version, int part) {
+  return std::array{version / 10000, version / 100 % 100, version % 100}.at(part);
 }
 
 /// NVIDIA's libraries make their objects as they are first needed, and each registers a destructor then.

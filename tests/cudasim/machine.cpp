@@ -53,12 +53,33 @@ bool is_hollow(std::size_t bytes) {
 Machine::Machine()
     : contexts(static_cast<std::size_t>(setting("DEVICES", 1))),
       fail_at_(static_cast<long long>(setting("FAIL_AT", 0))) {
-  for (const char* name :
-       {"batched_kernels", "blocking_streams", "bytes_to_device", "bytes_to_host",   "calls",
-        "device_bytes",    "events",           "faults",          "frees_that_wait", "handle_attempts",
-        "handles",         "kernels",          "math_mode",       "pinned_bytes",    "pointer_queries",
-        "pushed_contexts", "registrations",    "solver_attempts", "solver_kernels",  "relaxed_threads",
-        "streams"})
+  for (const char* name : {"batched_kernels",
+                           "blocking_streams",
+                           "bytes_to_device",
+                           "bytes_to_host",
+                           "calls",
+                           "device_bytes",
+                           "events",
+                           "faults",
+                           "frees_that_wait",
+                           "handle_attempts",
+                           "handles",
+                           "kernels",
+                           "math_mode",
+                           "pinned_bytes",
+                           "pointer_queries",
+                           "pushed_contexts",
+                           "registrations",
+                           "solver_attempts",
+                           "solver_kernels",
+                           "relaxed_threads",
+                           "streams",
+                           "emulated_kernels",
+                           "emulated_flops",
+                           "native_flops",
+                           "short_workspaces",
+                           "emulated_solver_kernels",
+                           "upper_choleskys"})
     counters[name] = 0;
   for (std::size_t i = 0; i < contexts.size(); ++i) contexts[i].device = static_cast<int>(i);
 }

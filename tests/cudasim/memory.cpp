@@ -1,12 +1,14 @@
 #include "memory.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
 #include <string_view>
 
+#include "card.h"
 #include "machine.h"
 
 namespace cudasim {
@@ -24,10 +26,29 @@ std::byte* map(std::size_t size, int protection) {
   return static_cast<std::byte*>(address);
 }
 
+/// Sets every byte to 0xff. Large workspaces are mostly never touched, so their pages are copies of one
+/// file's, made when they are first written.
+void fill_with_nan(std::byte* bytes, std::size_t size) {
+  constexpr std::size_t pattern_bytes = 16 << 20;
+  std::size_t filled = 0;
+  if (size >= 8 * pattern_bytes) {
+    const int pattern = memfd_create("cudasim", MFD_CLOEXEC);
+    const std::string ones(pattern_bytes, '\xff');
+    const bool has_pattern = write(pattern, ones.data(), ones.size()) == std::ssize(ones);
+    for (; has_pattern && filled + pattern_bytes <= size; filled += pattern_bytes) {
+      if (mmap(bytes + filled, pattern_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE,
+               pattern, 0) == MAP_FAILED)
+        violation("the host has no memory left to simulate with");
+    }
+    close(pattern);
+  }
+  std::memset(bytes + filled, 0xff, size - filled);
+}
+
 }  // namespace
 
 std::size_t Memory::capacity(int device) {
-  return static_cast<std::size_t>(setting("MEMORY", 8.0 * (1 << 30), device));
+  return static_cast<std::size_t>(setting("MEMORY", card().memory_bytes, device));
 }
 
 std::size_t Memory::device_bytes(int device) const {
@@ -35,6 +56,12 @@ std::size_t Memory::device_bytes(int device) const {
   for (const auto& [first, block] : blocks_)
     bytes += !is_host(block.kind) && block.device == device ? block.span.size : 0;
   return bytes;
+}
+
+std::size_t Memory::free_bytes(int device) const {
+  const std::size_t taken =
+      device_bytes(device) + static_cast<std::size_t>(setting("TAKEN_MEMORY", 0, device));
+  return capacity(device) - std::min(taken, capacity(device));
 }
 
 std::size_t Memory::pinned_bytes() const {
@@ -48,9 +75,10 @@ bool Memory::may_pin(std::size_t size) const {
 }
 
 const Block* Memory::allocate(Kind kind, int device, std::size_t size) {
-  if (is_host(kind) ? !may_pin(size) : device_bytes(device) + size > capacity(device)) return nullptr;
+  if (is_host(kind) ? !may_pin(size) : size > free_bytes(device)) return nullptr;
   std::byte* bytes = map(size, PROT_READ | PROT_WRITE);
-  if (kind != Kind::device || !is_hollow(size)) std::memset(bytes, 0xff, size);
+  if (kind != Kind::device) std::memset(bytes, 0xff, size);
+  if (kind == Kind::device && !is_hollow(size)) fill_with_nan(bytes, size);
   const auto first = reinterpret_cast<std::uintptr_t>(kind == Kind::device ? map(size, PROT_NONE) : bytes);
   return &blocks_.emplace(first, Block{{first, size}, kind, device, bytes}).first->second;
 }

@@ -43,6 +43,8 @@ class Memory {
 
   static std::size_t capacity(int device);
   std::size_t device_bytes(int device) const;
+  /// Other programs may have taken some too.
+  std::size_t free_bytes(int device) const;
   std::size_t pinned_bytes() const;
 
  private:

@@ -84,7 +84,7 @@ void describe(const Block* known, CUpointer_attribute attribute, void* slot) {
 CUresult cuMemGetInfo_v2(std::size_t* free, std::size_t* total) {
   return Machine::call(cudasim::context, [&](Machine& machine) {
     *total = cudasim::Memory::capacity(Machine::current()->device);
-    *free = *total - machine.memory.device_bytes(Machine::current()->device);
+    *free = machine.memory.free_bytes(Machine::current()->device);
     return CUDA_SUCCESS;
   });
 }

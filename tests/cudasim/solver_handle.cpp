@@ -6,6 +6,7 @@
 #include <cstring>
 #include <mutex>
 
+#include "card.h"
 #include "library.h"
 
 using cudasim::Machine;
@@ -33,10 +34,19 @@ cusolverStatus_t with_solver(cusolverDnHandle_t handle,
   });
 }
 
+cusolverStatus_t set_if(
+    cusolverDnHandle_t handle, bool is_legal, const std::function<void()>& set = [] {}) {
+  return with_solver(handle, [&](Machine&) {
+    if (!is_legal) return CUSOLVER_STATUS_INVALID_VALUE;
+    set();
+    return CUSOLVER_STATUS_SUCCESS;
+  });
+}
+
 }  // namespace
 
 cusolverStatus_t cusolverGetProperty(libraryPropertyType type, int* value) {
-  *value = type == MAJOR_VERSION ? CUDASIM_CUSOLVER_MAJOR : 0;
+  *value = cudasim::part_of_version(cudasim::solver_version(CUDASIM_CUSOLVER_MAJOR), type);
   return CUSOLVER_STATUS_SUCCESS;
 }
 
@@ -71,6 +81,28 @@ cusolverStatus_t cusolverDnSetStream(cusolverDnHandle_t handle, cudaStream_t str
   });
 }
 
+// Older headers lack these, and newer ones give them enums. So they get their names by label.
+#define SETTER(function, name)                                                          \
+  extern "C" cusolverStatus_t function(cusolverDnHandle_t handle, int value) asm(name); \
+  cusolverStatus_t function(cusolverDnHandle_t handle, int value)
+
+SETTER(set_solver_math_mode, "cusolverDnSetMathMode") {
+  const bool has_fp64_mode = cudasim::solver_version(CUDASIM_CUSOLVER_MAJOR) >= 120100;
+  if (value == 2 || value == 6) cudasim::violation("cuSOLVER's FP32 emulation gives worse residuals");
+  return set_if(handle, value == 1 || (value == 4 && has_fp64_mode), [&] { handle->emulates = value == 4; });
+}
+SETTER(set_solver_strategy, "cusolverDnSetEmulationStrategy") {
+  return set_if(handle, value >= 0 && value <= 2);
+}
+SETTER(set_solver_mantissa_control, "cusolverDnSetFixedPointEmulationMantissaControl") {
+  if (value == 1) cudasim::violation("a fixed mantissa in cuSOLVER is not simulated");
+  return set_if(handle, value == 0);
+}
+SETTER(set_solver_special_values, "cusolverDnSetEmulationSpecialValuesSupport") {
+  return set_if(handle, value >= 0);
+}
+#undef SETTER
+
 namespace cudasim {
 namespace {
 
@@ -83,10 +115,15 @@ bool is_legal(const SolverKernel& kernel) {
          static_cast<double>(kernel.a.cols) <= setting("SOLVER_SIZE", 1e18);
 }
 
-Scratch demand_of(const SolverKernel& kernel) {
+bool is_emulated(const cusolverDnContext& handle, const SolverKernel& kernel) {
+  return handle.emulates && (kernel.precision == 'd' || kernel.precision == 'z');
+}
+
+Scratch demand_of(const cusolverDnContext& handle, const SolverKernel& kernel) {
   if (kernel.routine.ends_with('s')) return {};
   const bool is_large = kernel.routine.starts_with("sy") || kernel.routine.starts_with("gesvd");
-  const std::size_t elements = kernel.a.rows * (is_large ? 2 * kernel.a.cols : 3) + 7;
+  const std::size_t elements = kernel.a.rows * (is_large ? 2 * kernel.a.cols : 3) + 7 +
+                               (is_emulated(handle, kernel) ? kernel.a.rows * kernel.a.cols : 0);
   const bool is_typed =
       kernel.routine == "potri" || kernel.routine == "sygvd" || kernel.routine.starts_with("or");
   return {nullptr, elements * kernel.element_bytes(), nullptr, is_typed ? 0UL : 40 + kernel.a.cols};
@@ -97,8 +134,8 @@ Scratch demand_of(const SolverKernel& kernel) {
 cusolverStatus_t size_workspace(cusolverDnHandle_t handle, const SolverKernel& kernel, std::size_t* device,
                                 std::size_t* host) {
   return with_solver(handle, [&](Machine&) {
-    *device = demand_of(kernel).device_bytes;
-    *host = demand_of(kernel).host_bytes;
+    *device = demand_of(*handle, kernel).device_bytes;
+    *host = demand_of(*handle, kernel).host_bytes;
     return is_legal(kernel) ? CUSOLVER_STATUS_SUCCESS : CUSOLVER_STATUS_INVALID_VALUE;
   });
 }
@@ -116,7 +153,7 @@ cusolverStatus_t launch(cusolverDnHandle_t handle, SolverKernel kernel, int* inf
   const cusolverStatus_t status = with_solver(handle, [&](Machine& machine) {
     Stream& stream = Machine::stream(handle->stream);
     if (!is_legal(kernel)) return CUSOLVER_STATUS_INVALID_VALUE;
-    const Scratch demand = demand_of(kernel);
+    const Scratch demand = demand_of(*handle, kernel);
     if (scratch.device_bytes < demand.device_bytes || scratch.host_bytes < demand.host_bytes)
       violation("a cuSOLVER workspace is smaller than was asked for");
     std::vector<Access> accesses;
@@ -141,7 +178,12 @@ cusolverStatus_t launch(cusolverDnHandle_t handle, SolverKernel kernel, int* inf
     kernel.is_corrupt = machine.corrupts;
     make_lazily(kernel.routine);
     spend(Cost::kernel);
-    machine.scheduler.enqueue(stream, Engine::compute, kernel.flops(), accesses, [=] {
+    kernel.is_emulated = is_emulated(*handle, kernel);
+    if (kernel.is_emulated) ++machine.counters["emulated_solver_kernels"];
+    if (kernel.routine == "potrf" && kernel.flags == "U") ++machine.counters["upper_choleskys"];
+    const double time =
+        kernel.is_emulated ? emulated_solver_time(kernel.routine, static_cast<double>(kernel.a.cols)) : 1;
+    machine.scheduler.enqueue(stream, Engine::compute, time * kernel.flops(), accesses, [=] {
       if (is_hollow(accesses.front().span.size)) return;
       if (device != nullptr) std::memset(device, 0xff, demand.device_bytes);
       if (demand.host_bytes > 0) std::memset(scratch.host, 0xff, demand.host_bytes);

@@ -8,6 +8,7 @@
 struct cusolverDnContext {
   unsigned long long context_id = 0;
   CUstream stream = nullptr;
+  bool emulates = false;
 };
 
 namespace cudasim {

@@ -65,7 +65,7 @@ class Solver {
                           ? svd()
                           : (routine.find("qr") != std::string::npos ? qr() : linear_system()));
     for (const Matrix* matrix : {&k_.a, &k_.b, &k_.v}) {
-      if (matrix->is_written) for_each(*matrix, [](T& value, auto, auto) { blur(value); });
+      if (matrix->is_written) for_each(*matrix, [&](T& value, auto, auto) { blur(value); });
     }
     const bool has_values = routine.starts_with("sy") || routine.starts_with("gesvd");
     if (!k_.is_corrupt) return;
@@ -88,9 +88,9 @@ class Solver {
   }
 
   /// Changes the last bit of some numbers that have been rounded.
-  static void blur(T& value) {
+  void blur(T& value) const {
     auto* lowest = reinterpret_cast<unsigned char*>(&value);
-    if (*lowest % 7 == 3 && std::isnormal(std::real(value))) *lowest ^= 1;
+    if (*lowest % 7 == (k_.is_emulated ? 5 : 3) && std::isnormal(std::real(value))) *lowest ^= 1;
   }
 
   static void scribble(const Matrix& matrix) {

@@ -27,6 +27,7 @@ struct SolverKernel {
   int* info = nullptr;
   double* perturbation = nullptr;  ///< In the host's memory.
   bool is_corrupt = false;
+  bool is_emulated = false;
 
   std::size_t element_bytes() const { return precision == 's' ? 4 : (precision == 'z' ? 16 : 8); }
   std::size_t vector_element_bytes() const;

@@ -150,17 +150,22 @@ TEST_CASE("The CPU's rate follows its BLAS's kernels and threads, and the cgroup
   const Sandbox sandbox({{"OPENBLAS_NUM_THREADS", "2"}, {"OMP_NUM_THREADS", ""}});
   SKIP_UNLESS(std::stoi(sandbox.succeed({"nproc"}).out) > 1 && contains(read_file("/proc/cpuinfo"), " avx2"),
               "needs two processors with AVX2");
+  SKIP_UNLESS(std::stoi(sandbox.succeed({"nproc"}).out) > 2 ||
+                  sandbox.run({"cat", "/sys/devices/system/cpu/smt/active"}).out != "1\n",
+              "needs two cores, and these two processors share one");
   const auto rate = [&](const Words& words, Variables variables) {
     variables.insert({"OPENBLAS_CORETYPE", "Haswell"});
-    return std::round(predicted_cpu_rate(sandbox.succeed(words, variables)) / 1e9);
+    // In cores of 256 bits, each of which the model takes for about 35 GFLOP/s at this size.
+    return std::round(predicted_cpu_rate(sandbox.succeed(words, variables)) / 3.5e9) / 10;
   };
-  const Words product{client("stress"), "unchecked", "9"};
-  CHECK(rate(product, {}) == 100);
-  CHECK(rate(product, {{"OPENBLAS_CORETYPE", "Prescott"}}) == 50);
-  CHECK(rate(product, {{"OPENBLAS_NUM_THREADS", ""}, {"GOTO_NUM_THREADS", "1"}}) == 50);
-  CHECK(rate(product, {{"LD_LIBRARY_PATH", netlib()}}) == 5);
+  const auto is_about = [](double cores, double expected) { return std::abs(cores / expected - 1) < 0.2; };
+  const Words product{client("stress"), "unchecked", "600"};
+  CHECK(is_about(rate(product, {}), 2));
+  CHECK(is_about(rate(product, {{"OPENBLAS_CORETYPE", "Prescott"}}), 1));
+  CHECK(is_about(rate(product, {{"OPENBLAS_NUM_THREADS", ""}, {"GOTO_NUM_THREADS", "1"}}), 1));
+  CHECK(rate(product, {{"LD_LIBRARY_PATH", netlib()}}) == 0.1);
   if (exists(Path(SYSTEM_LIBRARIES) / "libgslcblas.so.0"))
-    CHECK(rate(product, {{"BLASOFF_CPU_BLAS", "libgslcblas.so.0"}}) == 5);
+    CHECK(rate(product, {{"BLASOFF_CPU_BLAS", "libgslcblas.so.0"}}) == 0.1);
   sandbox.write("2/cpu.max", "100000 100000\n");
   sandbox.write("1/cpu/cpu.cfs_quota_us", "50000\n");
   sandbox.write("1/cpu/cpu.cfs_period_us", "50000\n");
@@ -169,9 +174,9 @@ TEST_CASE("The CPU's rate follows its BLAS's kernels and threads, and the cgroup
   const auto under = [&](const char* name) {
     return rate(with_mount(sandbox.folder() / name, "/sys/fs/cgroup", product), {});
   };
-  CHECK(under("none") == 100);
-  if (contains(groups, "0::")) CHECK(under("2") == 50);
-  if (contains(groups, ":cpu:") || contains(groups, ":cpu,")) CHECK(under("1") == 50);
+  CHECK(is_about(under("none"), 2));
+  if (contains(groups, "0::")) CHECK(is_about(under("2"), 1));
+  if (contains(groups, ":cpu:") || contains(groups, ":cpu,")) CHECK(is_about(under("1"), 1));
 }
 
 TEST_CASE("With no driver, a call that would gain says so, and stops nothing") {

@@ -48,7 +48,7 @@ TEST_CASE("blasoff config says where each setting came from, and converts") {
       sandbox.succeed({"sh", "-c", "\"$0\" config | tr -s ' '", command()}, {{"BLASOFF_CPU_SHARE", "0.25"}})
           .out;
   for (const char* line :
-       {"\ntile = 8 # ./nvblas.conf:1\n", "\nmath = \"native\" # default\n",
+       {"\ntile = 8 # ./nvblas.conf:1\n", "\nmath = \"auto\" # default\n",
         "\ncpu_share = 0.25 # BLASOFF_CPU_SHARE\n", "\n[dsyrk]\nmode = \"cpu\" # ./nvblas.conf:2\n"}) {
     CHECK(contains(shown, line));
   }

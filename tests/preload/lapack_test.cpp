@@ -296,13 +296,18 @@ TEST_CASE("Netlib's LAPACK testers fail nothing more with offload", "[gpu][netli
   NEEDS_DEVICE();
   const Path folder = netlib("lapack");
   SKIP_UNLESS(exists(folder / "xlintstd"), "liblapack-test is not installed");
-  const std::string precision = GENERATE("s", "d", "c", "z");
-  if ((is_brief() || runs_slowly()) && precision != "z") return;
-  const LapackSandbox sandbox(lapack_on_gpu, {{"BLASOFF_VERIFY", "true"}});
+  using Run = std::pair<std::string, std::string>;
+  std::vector<Run> runs{{"z", "native"}};
+  if (!runs_slowly()) runs.emplace_back("d", "emulated");
+  if (!runs_slowly() && !is_brief())
+    runs.insert(runs.end(), {{"s", "native"}, {"d", "native"}, {"c", "native"}, {"z", "emulated"}});
+  const auto [precision, math] = GENERATE_COPY(from_range(runs));
+  const LapackSandbox sandbox(
+      lapack_on_gpu, {{"BLASOFF_VERIFY", "true"}, {"BLASOFF_MATH", math}, {"CUDASIM_GPU", "rtx5080"}});
   std::set<std::string> offloaded;
   for (const std::string& input :
        {precision + "test.in", std::string("sep.in"), precision + "sg.in", std::string("svd.in")}) {
-    CAPTURE(precision, input);
+    CAPTURE(precision, math, input);
     const bool is_linear = input.ends_with("test.in");
     // The brief run keeps the paths that call our routines, and only the first sizes.
     const std::string shorten =
@@ -321,6 +326,7 @@ TEST_CASE("Netlib's LAPACK testers fail nothing more with offload", "[gpu][netli
     CHECK(contains(usual, "passed the threshold"));
     CHECK(verdicts(outcome) == usual);
     CHECK(outcome.err.find("blasoff") == std::string::npos);
+    if (!on_real_gpu()) CHECK(!outcome.calls.where("math", math).empty());
     offloaded.merge(outcome.calls.where("route", "gpu").distinct("routine"));
   }
   CHECK(offloaded.size() == 21);

@@ -22,29 +22,40 @@ TEST_CASE("Each layer of settings gives way to those above it, key by key") {
   CHECK(route({{"BLASOFF_CONFIG", "/dev/null"}}) == "cpu auto");
 }
 
-TEST_CASE(
-    "blasoff tune keeps the user's settings, and its rates hold under any config on their own hardware") {
+TEST_CASE("blasoff tune keeps the user's settings, and stores no simulated rate") {
   NEEDS_DEVICE();
   NEEDS_PLAIN_BUILD();
-  const Sandbox sandbox({{"LD_PRELOAD", ""}, {"BLASOFF_REPORT", ""}});
-  const auto explain = [&](Words words = {}) {
-    words.insert(words.end(), {command(), "explain", "dgemm", "100"});
-    const Outcome outcome = sandbox.succeed(words);
+  const Sandbox sandbox({{"LD_PRELOAD", ""}, {"BLASOFF_REPORT", ""}, {"CUDASIM_GPU", "rtx5080"}});
+  const auto rates = [&] {
+    const Outcome outcome = sandbox.succeed({command(), "explain", "dgemm", "100"});
     CHECK(outcome.err.empty());
-    return outcome.out;
+    std::string sources;
+    for (auto at = outcome.out.find("/s ("); at != std::string::npos; at = outcome.out.find("/s (", at + 1))
+      sources += outcome.out[at + 4];
+    return sources;
   };
-  CHECK(contains(explain(), "estimated"));
-  const Path file =
-      sandbox.write("blasoff.toml", "# mine\ntile = 96  # small\n[d]\ngpu_rate = 1\nthreshold = 77\n");
+  // Each is the first letter of "configured" or "estimated", for the CPU, the GPU and the link.
+  CHECK(rates() == "eee");
+  const Path file = sandbox.write("blasoff.toml", "# mine\ntile = 96  # small\n[d]\ncpu_rate = 1\n");
   CHECK(contains(sandbox.succeed({command(), "tune"}).out, "from this size"));
   CHECK(contains(read_file(file), "# mine\ntile = 96  # small\n[d]\n"));
-  CHECK(!contains(read_file(file), "gpu_rate = 1\n"));
-  CHECK(!contains(explain(), "estimated"));
-  CHECK(contains(explain(), "gpu (above_threshold)"));
+  CHECK(!contains(read_file(file), "cpu_rate = 1\n"));
+  CHECK(rates() == "cee");
   sandbox.write("blasoff.toml", "threshold = 77\n");
-  CHECK(!contains(explain(), "estimated"));
-  CHECK(contains(explain(), "gpu (above_threshold)"));
-  CHECK(contains(explain({"env", "CUDASIM_CAPABILITY=80"}), "estimated"));
+  CHECK(rates() == "cee");
+
+  // A store of the first release may have rates from cudasim. They hold for that device alone.
+  const Path store = std::filesystem::directory_iterator(sandbox.folder() / "xdg/blasoff/tuned")->path();
+  remove(store / "cpu.toml");
+  sandbox.write(store / "cudasim-sm120x84.toml", "link_rate = 1e3\n[d]\ngpu_rate = 1e3\ncpu_rate = 1e8\n");
+  CHECK(rates() == "ccc");
+  sandbox.write("blasoff.toml", "report = \"stderr\"\n");
+  const Outcome other = sandbox.succeed({client("random_calls"), "1", "1", "400", "400", "1", "dgemm"},
+                                        {{"LD_PRELOAD", library()}, {"CUDASIM_GPU", "a100"}});
+  CHECK(contains(other.err, "gpu (gpu_faster)"));
+  sandbox.write(store / "other-gpu-sm80x108.toml", "link_rate = 1e3\n");
+  CHECK(!contains(sandbox.succeed({command(), "explain", "--gpu", "l4", "dgemm", "100"}).out,
+                  "GB/s (configured)"));
 }
 
 TEST_CASE("blasoff run keeps the config that it found, though the program changes its folder") {

@@ -22,13 +22,14 @@ std::vector<std::string> netlib_precisions(const std::string& sanitized) {
 }
 
 void check_netlib(const std::string& tester, const std::string& input, char precision,
-                  const std::string& folder = "blas") {
+                  const std::string& math = "auto") {
+  const std::string folder = "blas";
   const bool cblas = contains(tester, "cblat");
   const Sandbox sandbox(always_offload);
-  const Outcome outcome =
-      sandbox.succeed({netlib(folder) / tester},
-                      {{"BLASOFF_TILE", "4"}, {"LD_LIBRARY_PATH", sandbox.searching(netlib(folder))}},
-                      netlib(folder) / input);
+  const Outcome outcome = sandbox.succeed(
+      {netlib(folder) / tester},
+      {{"BLASOFF_TILE", "4"}, {"BLASOFF_MATH", math}, {"LD_LIBRARY_PATH", sandbox.searching(netlib(folder))}},
+      netlib(folder) / input);
   const std::string verdicts =
       cblas ? outcome.out : read_file(sandbox.folder() / (precision + std::string("blat3.out")));
   INFO(verdicts);
@@ -40,6 +41,10 @@ void check_netlib(const std::string& tester, const std::string& input, char prec
   CHECK(outcome.calls.where("route", "gpu").distinct("routine").size() == routines);
   CHECK(outcome.calls.distinct("reason") ==
         std::set<std::string>{"invalid_arguments", "mode_gpu", "no_arithmetic"});
+  if (math == "emulated" && !on_real_gpu()) {
+    CHECK(outcome.calls.where("route", "gpu").distinct("math") == std::set{math});
+    CHECK(outcome.cudasim.number("emulated_kernels") > 1000);
+  }
   // The reference CBLAS calls the Fortran routines, and those inner calls have no rows.
   for (const std::string& symbol : outcome.calls.distinct("symbol"))
     CHECK(symbol.starts_with("cblas_") == cblas);
@@ -57,6 +62,13 @@ TEST_CASE("Netlib's CBLAS testers pass with every routine offloaded", "[gpu][net
   NEEDS_DEVICE();
   const std::string p = GENERATE(from_range(netlib_precisions("d")));
   check_netlib("x" + p + "cblat3", p + "in3", p[0]);
+}
+
+TEST_CASE("Netlib's testers pass with FP64 emulated", "[gpu][netlib]") {
+  NEEDS_DEVICE();
+  const std::string p = GENERATE(from_range(is_brief() || runs_slowly() ? Words{"d"} : Words{"d", "z"}));
+  check_netlib("xblat3" + p, p + "blat3.in", p[0], "emulated");
+  if (!is_brief() && !runs_slowly()) check_netlib("x" + p + "cblat3", p + "in3", p[0], "emulated");
 }
 
 TEST_CASE("Random calls are right at any tile size and device memory", "[gpu]") {

@@ -132,9 +132,9 @@ TEST_CASE("The cost model starts CUDA only when the savings would pay for it") {
   CHECK(sandbox.succeed(calls_of_size("125")).cudasim.number("calls") == 0);
 }
 
-TEST_CASE("A card with slow FP64 keeps dgemm on a fast CPU, and still takes sgemm") {
+TEST_CASE("A card with slow FP64 and no emulation keeps dgemm on a fast CPU, and still takes sgemm") {
   NEEDS_DEVICE();
-  const Sandbox sandbox(Variables{{"CUDASIM_CAPABILITY", "89"}});
+  const Sandbox sandbox(Variables{{"CUDASIM_CAPABILITY", "89"}, {"CUDASIM_DRIVER_VERSION", "12080"}});
   sandbox.write("blasoff.toml", "cpu_rate = 1e12");
   CHECK(contains(sandbox.succeed({command(), "explain", "dgemm", "16384"}).out, "cpu (cpu_faster)"));
   CHECK(contains(sandbox.succeed({command(), "explain", "sgemm", "16384"}).out, "gpu (gpu_faster)"));
@@ -152,10 +152,11 @@ TEST_CASE("The device follows the node-local MPI rank") {
   CHECK(device({{"MPI_LOCALRANKID", "3"}}) == "[3]");
 }
 
-TEST_CASE("Other arithmetic is opt-in, and shown in the report") {
+TEST_CASE("The arithmetic that is asked of the GPU is shown in the report") {
   NEEDS_DEVICE();
   const auto [math, routine, driver, mode] = GENERATE(table<std::string, std::string, std::string, int>({
       {"native", "sgemm", "13000", 0},
+      {"auto", "sgemm", "13000", 0},
       {"tf32", "sgemm", "13000", 3},
       {"emulated", "sgemm", "13000", 4},
       {"emulated", "zgemm", "13000", 8},
@@ -165,6 +166,6 @@ TEST_CASE("Other arithmetic is opt-in, and shown in the report") {
       calls_of_size("9", routine),
       {{"BLASOFF_MODE", "gpu"}, {"BLASOFF_MATH", math}, {"CUDASIM_DRIVER_VERSION", driver}});
   CHECK(outcome.calls.list("route") == "gpu");
-  CHECK(outcome.calls.list("math") == math);
+  CHECK(outcome.calls.list("math") == (mode == 0 ? "native" : math));
   CHECK(outcome.cudasim.number("math_mode") == mode);
 }

@@ -27,7 +27,8 @@ DryRun dry_run(const Call& call, const Plan& plan) {
 /// Bytes uploaded, over the least possible.
 double upload_ratio(const Call& call, std::int64_t edge, std::int64_t slots) {
   const Tiling tiling = choose_tiling(call, edge, 1L << 40);
-  const Plan plan = make_plan(call, tiling, Region::all_of(tiling), slots * tiling.slot_bytes, h100);
+  const Plan plan =
+      make_plan(call, tiling, Region::all_of(tiling), slots * tiling.slot_bytes, load_of(call, h100));
   return dry_run(call, plan).bytes_to_device / call.input_bytes();
 }
 
@@ -85,8 +86,8 @@ TEST_CASE("Any plan does all of a call's arithmetic within its slots, and finish
     const Call call =
         placed(call_of_shape(routine, draw(30), draw(30), draw(30), draw(2) == 1 ? Side::left : Side::right));
     const Tiling tiling = choose_tiling(call, 1 + draw(8), 1L << 30);
-    const Plan plan =
-        make_plan(call, tiling, Region::all_of(tiling), (2 + draw(40)) * tiling.slot_bytes, h100);
+    const Plan plan = make_plan(call, tiling, Region::all_of(tiling), (2 + draw(40)) * tiling.slot_bytes,
+                                load_of(call, h100));
     const DryRun run = dry_run(call, plan);
     REQUIRE(run.flops == call.flops());
     REQUIRE(run.bytes_to_host == call.output_bytes());
@@ -113,8 +114,9 @@ TEST_CASE("Devices and the CPU together do all of a call's arithmetic, in about 
     const auto regions = divide_among_devices(call, tiling, weights);
     double sum = 0;
     for (std::size_t i = 0; i < weights.size(); ++i) {
-      const double flops =
-          regions[i] ? flops_of(call, make_plan(call, tiling, test::present(regions[i]), 1L << 30, h100)) : 0;
+      const double flops = regions[i] ? flops_of(call, make_plan(call, tiling, test::present(regions[i]),
+                                                                 1L << 30, load_of(call, h100)))
+                                      : 0;
       REQUIRE(std::abs(flops / call.flops() - weights[i] / all_weights) < 0.13);
       sum += flops;
     }

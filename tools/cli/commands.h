@@ -40,7 +40,14 @@ int report(const ReportOptions& options);
 /// The names that `gpu` may have.
 std::vector<std::string> gpu_preset_names();
 
-int explain(const std::string& routine, const std::vector<std::int64_t>& extents);
+struct ExplainOptions {
+  std::string routine;
+  std::vector<std::int64_t> extents;
+  std::string gpu;  ///< Empty for this machine's own.
+  std::string format = "text";
+  bool values_only = false;
+};
+int explain(const ExplainOptions& options);
 
 struct BenchOptions {
   std::vector<std::string> cases;
@@ -55,6 +62,8 @@ struct BenchOptions {
   bool no_machine = false;
 };
 int bench(BenchOptions options);
+/// The names that `contenders` may have.
+std::vector<std::string> contender_names();
 
 /// The child process of `bench`, which prints a JSON line for each case.
 int bench_worker(const std::string& kind, const BenchOptions& options);

@@ -1,35 +1,26 @@
+// `blasoff explain`: where one call would run, and what the cost model expects of it.
 #include <spdlog/fmt/fmt.h>
 
 #include "bench/case.h"
 #include "commands.h"
+#include "config/load.h"
+#include "config/options.h"
 #include "machine.h"
-#include "plan/devices.h"
 #include "plan/division.h"
 #include "plan/dry_run.h"
 #include "plan/policy.h"
 #include "plan/recipe.h"
 #include "plan/schedule.h"
+#include "presets.h"
 #include "size.h"
 #include "system/processors.h"
+#include "system/tuned_rates.h"
+#include "text.h"
 
 namespace blasoff::tools {
 namespace {
 
-FixedList<DeviceBudget> describe_devices(const Settings& settings) {
-  try {
-    for (const cuda::DeviceInfo& info : devices_for(settings))
-      fmt::print("device     {}: {}\n", info.id, info.name);
-    return budgets_for(settings);
-  } catch (const cuda::Error& error) {
-    fmt::print(
-        "device     none ({}: {})\n           so every call stays on the CPU; what follows supposes an "
-        "H100\n",
-        name_of(error.reason), error.what());
-    FixedList<DeviceBudget> supposed;
-    supposed.add(budget_of(0, settings, std::array{DeviceModel{}}, {}));
-    return supposed;
-  }
-}
+constexpr auto mib = [](auto bytes) { return static_cast<double>(bytes) / (1 << 20); };
 
 BlasModel blas_model(const Settings& settings) {
   try {
@@ -39,77 +30,188 @@ BlasModel blas_model(const Settings& settings) {
   }
 }
 
-constexpr auto mib = [](auto bytes) { return static_cast<double>(bytes) / (1 << 20); };
-
-void describe_plan(const Call& call, const Settings& settings, const Rates& rates,
-                   std::span<const DeviceBudget> devices) {
-  constexpr double most_steps_counted = 2e7;
-  const Schedule schedule = make_schedule(call, settings, rates, devices);
-  if (schedule.shares.empty()) return fmt::print("tiles      none fits in device_memory\n");
-  const Tiling& tiling = schedule.tiling;
-  fmt::print("tiles      {} x {} x {}\n", tiling.m.edge, tiling.n.edge, tiling.k.edge);
-  if (1.0 * tiling.m.count() * tiling.n.count() * tiling.k.count() > most_steps_counted) {
-    return fmt::print("steps      too many to count: choose larger tiles\n");
-  }
-  DryRun run;
-  for (const auto& share : schedule.shares) {
-    if (!share) continue;
-    const Plan& plan = share->plan;
-    fmt::print("           {} of {} on a device at once, in {:.1f} MiB\n", plan.slots, tiling.tile_count,
-               mib(plan.slots * tiling.slot_bytes));
-    run.add(call, plan);
-  }
-  fmt::print("steps      {}\nbytes      {:.1f} MiB to the device, {:.1f} MiB back\n", run.steps,
-             mib(run.bytes_to_device), mib(run.bytes_to_host));
+/// This machine's measured rates hold for its CPU, but say nothing of a GPU that is named.
+Config config_for(const ExplainOptions& options) {
+  if (options.gpu.empty()) return config_here();
+  return load_config(read_config_file(), {}, read_tuned_rates(no_gpu_kind));
 }
 
-void describe_recipe(const lapack::Problem& problem, std::span<const DeviceBudget> devices) {
-  if (is_only_timed(problem.routine.family) || !fits_any_device(problem)) return;
-  const Recipe recipe = make_recipe(problem);
-  fmt::print("memory     about {:.1f} MiB on one device, of {:.1f}\nbytes      {:.1f} MiB up and back\n",
-             mib(estimated_device_bytes(problem)),
-             mib(std::ranges::max(devices, {}, &DeviceBudget::bytes).bytes), mib(recipe.link_bytes()));
-}
+class Explanation {
+ public:
+  explicit Explanation(const ExplainOptions& options)
+      : shape_(parse_shape(options.routine, options.extents, options.values_only)),
+        call_(at_imaginary_addresses(shape_.call)),
+        config_(config_for(options)),
+        settings_(config_.of(shape_.routine())) {
+    for (const std::string& warning : config_.warnings) fmt::print(stderr, "blasoff: warning: {}\n", warning);
+    find_devices(options.gpu);
+    rates_ = rates_for(shape_.routine(), settings_, host_model(), devices_, blas_model(config_.process));
+    if (const std::optional<lapack::Problem>& problem = shape_.problem) {
+      decision_ = decide_within(*problem, largest_budget(), settings_, rates_);
+    } else {
+      decision_ = decide(call_, settings_, rates_);
+      division_ = divide_with_cpu(call_, settings_, rates_);
+    }
+  }
+
+  void print_json() const {
+    const auto [m, n, k] = extents();
+    Json object{{"routine", shape_.routine().name()},
+                {"m", m},
+                {"n", n},
+                {"k", k},
+                {"gpu", device_name_},
+                {"route", route()},
+                {"reason", name_of(decision_.reason)},
+                {"math", name_of(decision_.math)},
+                {"gpu_seconds", nullptr},
+                {"kernel_seconds", nullptr},
+                {"cpu_seconds", decision_.cpu_seconds},
+                {"margin", margin_toward_cpu(shape_.routine(), settings_)}};
+    if (can_be_offloaded()) {
+      object["gpu_seconds"] = decision_.offloaded_seconds;
+      object["kernel_seconds"] = kernel_seconds();
+    }
+    fmt::print("{}\n", json_text(object, 1));
+  }
+
+  void print_text() const {
+    const auto [m, n, k] = extents();
+    const double volume = shape_.problem ? shape_.problem->volume() : call_.volume();
+    fmt::print("call       {} with m = {}, n = {}, k = {}: size {:.0f}\nconfig     {}\n{}",
+               shape_.routine().name(), m, n, k, size_of(volume),
+               config_.file.empty() ? "no file" : config_.file, device_lines_);
+    const auto source = [](const std::optional<double>& rate) { return rate ? "configured" : "estimated"; };
+    fmt::print("rates      CPU {:.4g} GFLOP/s ({}), GPU {:.5g} GFLOP/s ({}), link {:.3g} GB/s ({})\n",
+               rates_.cpu / 1e9, source(settings_.cpu_rate), rates_.gpu / 1e9, source(settings_.gpu_rate),
+               rates_.link / 1e9, source(settings_.link_rate));
+    fmt::print("predicted  {:.3f} ms on the CPU, {:.3f} ms offloaded\n", decision_.cpu_seconds * 1e3,
+               decision_.offloaded_seconds * 1e3);
+    if (can_be_offloaded()) {
+      fmt::print("           {:.3f} ms with the data on the device\nmath       {}\n", kernel_seconds() * 1e3,
+                 name_of(decision_.math));
+    }
+    print_route();
+    if (const std::optional<lapack::Problem>& problem = shape_.problem) {
+      if (can_be_offloaded()) print_recipe(*problem);
+    } else {
+      print_plan(division_ ? division_->offloaded : call_);
+    }
+  }
+
+ private:
+  void suppose(const Preset& preset) {
+    device_name_ = preset.title;
+    devices_.add(budget_of(0, settings_, {&preset.model, 1}, {}));
+  }
+
+  void find_devices(const std::string& preset) {
+    if (!preset.empty()) {
+      suppose(preset_named(preset));
+      device_lines_ = fmt::format("device     {} (supposed)\n", device_name_);
+      return;
+    }
+    try {
+      const std::vector<cuda::DeviceInfo> infos = devices_for(settings_);
+      for (const cuda::DeviceInfo& info : infos)
+        device_lines_ += fmt::format("device     {}: {}\n", info.id, info.name);
+      device_name_ = infos.front().name;
+      devices_ = budgets_for(settings_);
+    } catch (const cuda::Error& error) {
+      suppose(preset_named("h100"));
+      device_lines_ = fmt::format(
+          "device     none ({}: {})\n           so every call stays on the CPU; what follows supposes an "
+          "H100\n",
+          name_of(error.reason), error.what());
+    }
+  }
+
+  std::int64_t largest_budget() const { return std::ranges::max(devices_, {}, &DeviceBudget::bytes).bytes; }
+
+  std::array<std::int64_t, 3> extents() const {
+    return shape_.problem ? shape_.problem->extents() : std::array{call_.m, call_.n, call_.k};
+  }
+
+  bool can_be_offloaded() const {
+    return !shape_.problem || (!is_only_timed(shape_.routine().family) && fits_any_device(*shape_.problem));
+  }
+
+  double kernel_seconds() const {
+    return shape_.problem ? resident_seconds(*shape_.problem, decision_.math, settings_, rates_)
+                          : resident_seconds(call_, decision_.math, rates_);
+  }
+
+  const char* route() const {
+    if (!decision_.offload) return "cpu";
+    return division_ ? "split" : "gpu";
+  }
+
+  void print_route() const {
+    fmt::print("route      {} ({})\n", route(), name_of(decision_.reason));
+    const double saving = decision_.saving();
+    if (decision_.reason == Reason::cpu_faster && saving > 0) {
+      fmt::print("           the GPU must be predicted {} times as fast, to allow for the model's errors\n",
+                 margin_toward_cpu(shape_.routine(), settings_));
+    }
+    const double start_seconds = StartLedger().pay(decision_);
+    if (decision_.reason == Reason::gpu_faster && saving < start_seconds) {
+      fmt::print("           once CUDA has started, which call number {:.0f} of this kind would pay for\n",
+                 std::ceil(start_seconds / saving));
+    }
+    if (division_)
+      fmt::print("CPU share  {:.0f}%\n", 100 * (1 - division_->offloaded.flops() / call_.flops()));
+  }
+
+  void print_plan(const Call& call) const {
+    constexpr double most_steps_counted = 2e7;
+    const Schedule schedule = make_schedule(call, settings_, rates_, devices_);
+    if (schedule.shares.empty()) return fmt::print("tiles      none fits in device_memory\n");
+    const Tiling& tiling = schedule.tiling;
+    fmt::print("tiles      {} x {} x {}\n", tiling.m.edge, tiling.n.edge, tiling.k.edge);
+    if (1.0 * tiling.m.count() * tiling.n.count() * tiling.k.count() > most_steps_counted)
+      return fmt::print("steps      too many to count: choose larger tiles\n");
+    DryRun run;
+    for (const auto& share : schedule.shares) {
+      if (!share) continue;
+      const Plan& plan = share->plan;
+      fmt::print("           {} of {} on a device at once, in {:.1f} MiB\n", plan.slots, tiling.tile_count,
+                 mib(plan.slots * tiling.slot_bytes));
+      if (share->workspaces > 0)
+        fmt::print("           and {:.1f} MiB of workspace for emulation\n",
+                   mib(share->memory.workspace_bytes));
+      run.add(call, plan);
+    }
+    fmt::print("steps      {}\nbytes      {:.1f} MiB to the device, {:.1f} MiB back\n", run.steps,
+               mib(run.bytes_to_device), mib(run.bytes_to_host));
+  }
+
+  void print_recipe(const lapack::Problem& problem) const {
+    fmt::print("memory     about {:.1f} MiB on one device, of {:.1f}\nbytes      {:.1f} MiB up and back\n",
+               mib(estimated_device_bytes(problem)), mib(largest_budget()),
+               mib(make_recipe(problem).link_bytes()));
+  }
+
+  const Case shape_;
+  const Call call_;
+  const Config config_;
+  const Settings& settings_;
+  FixedList<DeviceBudget> devices_;
+  std::string device_name_;
+  std::string device_lines_;
+  Rates rates_{};
+  Decision decision_{};
+  std::optional<CpuDivision> division_;
+};
 
 }  // namespace
 
-int explain(const std::string& routine, const std::vector<std::int64_t>& extents) {
-  const Case shape = parse_shape(routine, extents);
-  const std::optional<lapack::Problem>& problem = shape.problem;
-  const Call call = at_imaginary_addresses(shape.call);
-  const auto [m, n, k] = problem ? problem->extents() : std::array{call.m, call.n, call.k};
-  const Config config = config_here();
-  for (const std::string& warning : config.warnings) fmt::print(stderr, "blasoff: warning: {}\n", warning);
-  const Settings& settings = config.of(shape.routine());
-  fmt::print("call       {} with m = {}, n = {}, k = {}: size {:.0f}\nconfig     {}\n",
-             shape.routine().name(), m, n, k, size_of(problem ? problem->volume() : call.volume()),
-             config.file.empty() ? "no file" : config.file);
-  const auto devices = describe_devices(settings);
-  FixedList<DeviceModel> models;
-  for (const DeviceBudget& device : devices) models.add(device.model);
-  const Rates rates = rates_for(shape.routine(), settings, host_model(), models, blas_model(config.process));
-  const auto source = [](const std::optional<double>& rate) { return rate ? "configured" : "estimated"; };
-  fmt::print("rates      CPU {:.4g} GFLOP/s ({}), GPU {:.5g} GFLOP/s ({}), link {:.3g} GB/s ({})\n",
-             rates.cpu / 1e9, source(settings.cpu_rate), rates.gpu / 1e9, source(settings.gpu_rate),
-             rates.link / 1e9, source(settings.link_rate));
-
-  const Decision decision =
-      problem ? decide_within(*problem, std::ranges::max(devices, {}, &DeviceBudget::bytes).bytes, settings,
-                              rates)
-              : decide(call, settings, rates);
-  const auto division = problem ? std::nullopt : divide_with_cpu(call, settings, rates);
-  fmt::print("predicted  {:.3f} ms on the CPU, {:.3f} ms offloaded\nroute      {} ({})\n",
-             decision.cpu_seconds * 1e3, decision.offloaded_seconds * 1e3,
-             !decision.offload ? "cpu" : (division ? "split" : "gpu"), name_of(decision.reason));
-  const double saving = decision.saving();
-  const double start_seconds = StartLedger().pay(decision);
-  if (decision.reason == Reason::gpu_faster && saving < start_seconds) {
-    fmt::print("           once CUDA has started, which call number {:.0f} of this kind would pay for\n",
-               std::ceil(start_seconds / saving));
+int explain(const ExplainOptions& options) {
+  const Explanation explanation(options);
+  if (options.format == "json") {
+    explanation.print_json();
+  } else {
+    explanation.print_text();
   }
-  if (division) fmt::print("CPU share  {:.0f}%\n", 100 * (1 - division->offloaded.flops() / call.flops()));
-  problem ? describe_recipe(*problem, devices)
-          : describe_plan(division ? division->offloaded : call, settings, rates, devices);
   return 0;
 }
 

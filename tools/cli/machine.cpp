@@ -39,8 +39,10 @@ Config config_here() {
 FixedList<DeviceBudget> budgets_for(const Settings& settings) {
   const auto visible = models_of(cuda::visible_devices());
   FixedList<DeviceBudget> budgets;
-  for (const cuda::DeviceInfo& info : devices_for(settings))
-    budgets.add(budget_of(info.id, settings, visible, node_rank()));
+  for (const cuda::DeviceInfo& info : devices_for(settings)) {
+    DeviceBudget& budget = budgets.add(budget_of(info.id, settings, visible, node_rank()));
+    budget.model.cublas = cuda::cublas_version_for(info, settings.cuda_path);
+  }
   return budgets;
 }
 
@@ -50,20 +52,25 @@ DirectOffload::DirectOffload(const Config& config)
   if (const auto refusal = gpus_.start()) throw cuda::Error(*refusal);
 }
 
-void DirectOffload::run(const Call& call) const {
+Math DirectOffload::run(const Call& call) const {
   const cpu::Library no_blas;
   TiledCall work(call, no_blas);
-  run(work, call.routine);
+  return run(work, call.routine);
 }
 
-void DirectOffload::run(const lapack::Problem& problem) const {
+Math DirectOffload::run(const lapack::Problem& problem) const {
   SolvedCall work(problem);
-  run(work, problem.routine);
+  return run(work, problem.routine);
 }
 
-void DirectOffload::run(DeviceWork& work, Routine routine) const {
-  if (const auto failure = gpus_.run(work, gpus_.options_for(routine, setup_->config.of(routine))).failure)
-    throw cuda::Error(*failure);
+DeviceModel DirectOffload::first_model() const {
+  return gpus_.model(gpus_.first_device(setup_->config.of({}))->id);
+}
+
+Math DirectOffload::run(DeviceWork& work, Routine routine) const {
+  const Outcome outcome = gpus_.run(work, gpus_.options_for(routine, setup_->config.of(routine)));
+  if (outcome.failure) throw cuda::Error(*outcome.failure);
+  return outcome.devices[0].math;
 }
 
 cpu::Library cpu_blas_named(std::string name) {

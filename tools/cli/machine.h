@@ -24,11 +24,14 @@ FixedList<DeviceBudget> budgets_for(const Settings& settings);
 class DirectOffload {
  public:
   explicit DirectOffload(const Config& config);
-  void run(const Call& call) const;
-  void run(const lapack::Problem& problem) const;
+  /// Each gives the arithmetic that the call got.
+  Math run(const Call& call) const;
+  Math run(const lapack::Problem& problem) const;
+  /// That of the first device, with what the calls so far have shown of it.
+  DeviceModel first_model() const;
 
  private:
-  void run(DeviceWork& work, Routine routine) const;
+  Math run(DeviceWork& work, Routine routine) const;
 
   const Setup* setup_;
   GpuSet& gpus_;

@@ -143,7 +143,7 @@ void add_bench(CLI::App& app, int& status) {
       ->delimiter(',')
       ->allow_extra_args(false)
       ->capture_default_str()
-      ->check(CLI::IsMember(BenchOptions{}.contenders));
+      ->check(CLI::IsMember(contender_names()));
   command->add_flag("--sweep", options->sweep, "Also try other tile sizes, staging threads and chunk sizes");
   command->add_option("--seconds", options->seconds, "Time spent repeating each case")->capture_default_str();
   command->add_option("--json", options->json, "Also write every timing to this file")->type_name("FILE");
@@ -161,15 +161,21 @@ void add_bench(CLI::App& app, int& status) {
 void add_explain(CLI::App& app, int& status) {
   auto* command =
       app.add_subcommand("explain", "Say where a call would run with the settings in force, and why");
-  auto routine = std::make_shared<std::string>();
-  auto extents = std::make_shared<std::vector<std::int64_t>>();
-  command->add_option("routine", *routine, "Such as dgemm")->required();
+  auto options = std::make_shared<ExplainOptions>();
+  command->add_option("routine", options->routine, "Such as dgemm")->required();
   command
-      ->add_option("extents", *extents,
+      ->add_option("extents", options->extents,
                    "One for a square problem; or all that the routine takes, such as m n k, or n nrhs")
       ->required()
       ->check(CLI::Range(1, 1 << 30));
-  command->callback([=, &status] { status = explain(*routine, *extents); });
+  command->add_option("--gpu", options->gpu, "The GPU to suppose, in place of this machine's")
+      ->check(CLI::IsMember(gpu_preset_names(), CLI::ignore_case));
+  command->add_option("--format", options->format)
+      ->capture_default_str()
+      ->check(CLI::IsMember({"text", "json"}));
+  command->add_flag("--values-only", options->values_only, "An eigenproblem or SVD with no vectors");
+  command->footer("Example: blasoff explain --gpu rtx5080 dgemm 8192");
+  command->callback([=, &status] { status = explain(*options); });
 }
 
 void add_tune(CLI::App& app, int& status) {

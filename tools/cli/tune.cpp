@@ -1,3 +1,4 @@
+// `blasoff tune`: measuring this machine, and keeping its rates.
 #include <spdlog/fmt/fmt.h>
 
 #include "bench/lapack_operands.h"
@@ -12,42 +13,52 @@
 #include "config_update.h"
 #include "lapack/effort.h"
 #include "machine.h"
+#include "plan/kernel_cost.h"
 #include "plan/policy.h"
+#include "plan/solver_cost.h"
+#include "steady_size.h"
 #include "system/processors.h"
 #include "system/tuned_rates.h"
 
 namespace blasoff::tools {
 namespace {
 
-/// Grows a problem until it takes long enough to time, and gives its `amount` a second.
+using Assignments = std::vector<Assignment>;
+
+constexpr std::array all_precisions{Precision::s, Precision::d, Precision::c, Precision::z};
+
+/// The first of each group is timed, and stands for the rest. Other routines keep gemm's rates, which favour
+/// the CPU.
+const std::vector<std::vector<Family>>& lapack_groups() {
+  using enum Family;
+  static const std::vector<std::vector<Family>> groups{{getrf, gesv, getri},
+                                                       {potrf, posv, potri},
+                                                       {geqrf},
+                                                       {syevd, syev, syevr, syevx, sygv, sygvd, sygvx},
+                                                       {gesdd, gesvd}};
+  return groups;
+}
+
+struct TimedCall {
+  Call call;
+  double seconds;
+
+  double flop_rate() const { return call.flops() / seconds; }
+};
+
+/// Grows a call until it takes long enough to time.
 template <class Shape, class Time>
-double rate_of(Shape shape, std::int64_t most, double (Call::*amount)() const, Time time) {
+TimedCall time_growing(Shape shape, std::int64_t most, Time time) {
   constexpr double long_enough = 0.02;
   for (std::int64_t size = 64;; size *= 2) {
     const Operands operands({shape(size)});
     const double seconds = time(operands.call());
-    if (seconds > long_enough || size >= most) return (operands.call().*amount)() / seconds;
+    if (seconds > long_enough || size >= most) return {shape(size), seconds};
   }
 }
 
 auto square(Routine routine) {
   return [routine](std::int64_t size) { return call_of_shape(routine, size, size, size); };
-}
-
-/// Through the whole pipeline, with a call that has next to no arithmetic, so that packing counts.
-double link_rate(const Config& config) {
-  Config plain = config;
-  for (Settings& settings : plain.routines) settings.tile.reset();
-  const DirectOffload gpus = [&] {
-    try {
-      return DirectOffload(plain);
-    } catch (const cuda::Error& refusal) {
-      throw std::runtime_error(std::string("there is no GPU to tune for: ") + refusal.what());
-    }
-  }();
-  const auto thin = [](std::int64_t size) { return call_of_shape({}, size, 1, size); };
-  return rate_of(thin, 8192, &Call::input_bytes,
-                 [&](const Call& call) { return median_seconds([&] { gpus.run(call); }); });
 }
 
 std::string rate_text(double rate) { return fmt::format("{:.3e}", rate); }
@@ -56,93 +67,142 @@ lapack::Problem square_problem(Routine routine, std::int64_t size) {
   return lapack::problem_of_shape(routine, size, size, size, 1);
 }
 
-/// Grows a problem until it takes long enough, since LAPACK is far slower on small ones.
+std::string timed_on(Routine routine, TimedSize timed) {
+  return fmt::format("from {} of order {}", routine.name(), timed.size);
+}
+
 template <class Run>
-std::pair<lapack::Problem, double> timed_problem(Routine routine, Run run) {
-  constexpr double long_enough = 0.02;
-  for (std::int64_t size = 128;; size += size / 2) {
+TimedSize time_lapack(Routine routine, Run run) {
+  return time_at_steady_size([&](std::int64_t size) {
     LapackOperands operands(square_problem(routine, size), loaded_routine(routine));
-    const auto time = [&] { return operands.prepare(), seconds_of([&] { run(operands); }); };
+    const auto time = [&] {
+      operands.prepare();
+      return seconds_of([&] { run(operands); });
+    };
     // The first run also loads kernels.
-    if (time() < long_enough && size < 4096) continue;
-    if (const double seconds = time(); seconds > long_enough || size >= 4096)
-      return {square_problem(routine, size), seconds};
-  }
+    const double first = time();
+    return std::min(first, time());
+  });
 }
 
-/// The first of each group is timed, and stands for the rest. The others keep gemm's rates, which favour the
-/// CPU.
-void measure_lapack(const Config& config, std::vector<Assignment>& rates) {
-  using enum Family;
-  const std::vector<std::vector<Family>> groups{{getrf, gesv, getri},
-                                                {potrf, posv, potri},
-                                                {geqrf},
-                                                {syevd, syev, syevr, syevx, sygv, sygvd, sygvx},
-                                                {gesdd, gesvd}};
-  const Config tuned = make_config({rates, {}});
-  Config plain = config;
-  for (Settings& settings : plain.routines) settings.verify = false;
-  const DirectOffload gpus(plain);
-  for (const std::vector<Family>& group : groups) {
-    for (const Precision precision : {Precision::s, Precision::d, Precision::c, Precision::z}) {
-      const Routine first{precision, group.front()};
-      const auto [on_cpu, cpu_seconds] =
-          timed_problem(first, [](const LapackOperands& operands) { operands.run(); });
-      const auto [on_gpu, gpu_seconds] =
-          timed_problem(first, [&](const LapackOperands& operands) { gpus.run(operands.problem()); });
-      Settings settings = tuned.of(first);
-      settings.gpu_latency = 0;
-      const Rates model = rates_for(first, settings, host_model(), models_of(devices_for(config.of(first))));
-      const lapack::Effort effort = lapack::effort_of(on_gpu);
-      const double latency =
-          std::max(0.0, gpu_seconds - predicted_gpu_seconds(on_gpu, settings, model)) / effort.columns;
-      for (const Family family : group) {
-        const Routine routine{precision, family};
-        const double proportion =
-            lapack::effort_of(square_problem(routine, 1)).seconds_per_column / effort.seconds_per_column;
-        const auto note = [&](const lapack::Problem& timed) {
-          return fmt::format("from {} of order {}", first.name(), timed.n);
-        };
-        rates.push_back({routine.name(), "cpu_rate",
-                         rate_text(lapack::effort_of(on_cpu).cpu_flops / cpu_seconds), note(on_cpu)});
-        rates.push_back({routine.name(), "gpu_latency", rate_text(latency * proportion), note(on_gpu)});
-      }
-    }
-  }
-}
-
-std::vector<Assignment> measure(const Config& config) {
-  std::vector<Assignment> rates{
-      {{}, "link_rate", rate_text(link_rate(config)), "bytes/s, from blasoff tune"}};
-  Resident resident(config.process);
-  fmt::print("Measuring {} and the CPU BLAS.\n", resident.info().name);
-  std::fflush(stdout);
-  open_cpu_blas(config.process);
+void measure_cpu_blas(Assignments& rates) {
+  const std::string note = fmt::format("flop/s on {} threads", host_model().blas_threads);
   for (std::size_t i = 0; i < Routine::blas_count; ++i) {
     const Routine routine = Routine::at(i);
     if (!routine.exists() || routine.family == Family::gemmt) continue;
-    // Every family runs mostly as gemm on the GPU, but as itself on the CPU.
-    if (routine.family == Family::gemm) {
-      const double gpu = rate_of(square(routine), 4096, &Call::flops, [&](const Call& call) {
-        const Call on_device = resident.upload(call);
-        return median_seconds([&] { resident.run(on_device, config.of(routine).math); });
-      });
-      rates.push_back({std::string(routine.precision_name()), "gpu_rate", rate_text(gpu),
-                       "flop/s on " + resident.info().name});
-    }
-    const double cpu = rate_of(square(routine), 4096, &Call::flops, [](const Call& call) {
-      return median_seconds([&] { call_through_loader(call); });
-    });
-    const std::string note = fmt::format("flop/s on {} threads", host_model().blas_threads);
+    const auto time = [](const Call& call) { return median_seconds([&] { call_through_loader(call); }); };
+    const std::string rate = rate_text(time_growing(square(routine), 4096, time).flop_rate());
     if (routine.family == Family::gemm)
-      rates.push_back({std::string(routine.precision_name()), "cpu_rate", rate_text(cpu), note});
-    rates.push_back({routine.name(), "cpu_rate", rate_text(cpu), note});
+      rates.push_back({std::string(routine.precision_name()), "cpu_rate", rate, note});
+    rates.push_back({routine.name(), "cpu_rate", rate, note});
   }
-  return rates;
 }
 
-std::string crossover(Routine routine, const Settings& settings) {
-  const Rates rates = rates_for(routine, settings, host_model(), std::array{DeviceModel{}});
+void measure_cpu_lapack(Assignments& rates) {
+  for (const std::vector<Family>& group : lapack_groups()) {
+    for (const Precision precision : all_precisions) {
+      const Routine first{precision, group.front()};
+      const TimedSize timed = time_lapack(first, [](const LapackOperands& operands) { operands.run(); });
+      const double rate = lapack::effort_of(square_problem(first, timed.size)).flops / timed.seconds;
+      for (const Family family : group)
+        rates.push_back(
+            {Routine{precision, family}.name(), "cpu_rate", rate_text(rate), timed_on(first, timed)});
+    }
+  }
+}
+
+/// Measures a GPU with settings that add nothing to a call's time, and that fix its arithmetic.
+class GpuTuner {
+ public:
+  explicit GpuTuner(const Config& config)
+      : name(devices_for(config.process).front().name), config_(plain(config)), gpus_(config_) {}
+
+  /// Through the whole pipeline, with a call that has next to no arithmetic, so that packing counts.
+  void measure_link(Assignments& rates) const {
+    const auto thin = [](std::int64_t size) { return call_of_shape({}, size, 1, size); };
+    const TimedCall timed =
+        time_growing(thin, 8192, [&](const Call& call) { return median_seconds([&] { gpus_.run(call); }); });
+    rates.push_back(
+        {{}, "link_rate", rate_text(timed.call.input_bytes() / timed.seconds), "bytes/s to " + name});
+  }
+
+  /// Every family runs mostly as gemm on the GPU.
+  void measure_gemm(const Config& config, Assignments& rates) const {
+    Resident resident(config.process);
+    for (const Precision precision : all_precisions) {
+      const Routine gemm{precision, Family::gemm};
+      const auto time_in = [&](Math math, std::int64_t most) {
+        return time_growing(square(gemm), most, [&](const Call& call) {
+          const Call on_device = resident.upload(call, math);
+          return median_seconds([&] { resident.run(on_device); });
+        });
+      };
+      const Settings& settings = config.of(gemm);
+      const Math own_math = is_double(precision) ? Math::native : settings.math.value_or(Math::native);
+      const std::string table(gemm.precision_name());
+      rates.push_back(
+          {table, "gpu_rate", rate_text(time_in(own_math, 4096).flop_rate()), "flop/s on " + name});
+
+      const EmulationRates emulation = emulation_rates(precision, settings, budgets_for(settings));
+      if (!emulation.is_possible()) continue;
+      std::int64_t most = emulated_rate_order;
+      while (emulation_workspace_bytes(precision, most, most, most) > emulation.device_bytes / 2 &&
+             most > 512)
+        most /= 2;
+      // The model carries the time from the order that was measured to the one that the key speaks of.
+      const TimedCall timed = time_in(Math::emulated, most);
+      const Call standard = square(gemm)(emulated_rate_order);
+      const double seconds = timed.seconds * emulated_gemm_seconds(standard, emulation) /
+                             emulated_gemm_seconds(timed.call, emulation);
+      rates.push_back({table, "emulated_rate", rate_text(standard.flops() / seconds), "flop/s on " + name});
+    }
+  }
+
+  /// A column's latency is what is left of a call's time once the other rates are known.
+  void measure_lapack(Assignments& rates) const {
+    const Config tuned = make_config({rates, {}});
+    for (const std::vector<Family>& group : lapack_groups()) {
+      for (const Precision precision : all_precisions) {
+        const Routine first{precision, group.front()};
+        const TimedSize timed =
+            time_lapack(first, [&](const LapackOperands& operands) { gpus_.run(operands.problem()); });
+        Settings settings = tuned.of(first);
+        settings.math = Math::native;
+        settings.gpu_latency = 0;
+        const Rates model = rates_for(first, settings, host_model(), budgets_for(config_.of(first)));
+        const double rest =
+            timed.seconds - predict(square_problem(first, timed.size), settings, model).seconds;
+        const auto usual_latency = [&](Routine routine) {
+          return column_latency_of(make_recipe(square_problem(routine, timed.size)), model).seconds;
+        };
+        for (const Family family : group) {
+          const Routine routine{precision, family};
+          const double latency = std::max(0.0, rest) / static_cast<double>(timed.size) *
+                                 usual_latency(routine) / usual_latency(first);
+          rates.push_back({routine.name(), "gpu_latency", rate_text(latency), timed_on(first, timed)});
+        }
+      }
+    }
+  }
+
+  std::string name;
+
+ private:
+  static Config plain(Config config) {
+    for (Settings& settings : config.routines) {
+      settings.tile.reset();
+      settings.verify = false;
+      settings.math = Math::native;
+    }
+    return config;
+  }
+
+  const Config config_;
+  const DirectOffload gpus_;
+};
+
+std::string crossover(Routine routine, const Settings& settings, std::span<const DeviceBudget> devices) {
+  const Rates rates = rates_for(routine, settings, host_model(), devices);
   for (std::int64_t size = 1; size < 100'000; size += 1 + size / 1000) {
     const Decision decision = is_lapack(routine.family)
                                   ? decide(square_problem(routine, size), settings, rates)
@@ -152,15 +212,42 @@ std::string crossover(Routine routine, const Settings& settings) {
   return "never";
 }
 
-void print_crossovers(const Config& tuned) {
+void print_crossovers(const Config& tuned, std::span<const DeviceBudget> devices) {
   fmt::print("\nSquare calls are predicted to be faster on the GPU from this size:\n{:6}", "");
   for (const char precision : precision_letters) fmt::print("{:>8}", precision);
   for (std::size_t i = 0; !is_only_timed(Routine::at(i).family); ++i) {
     const Routine routine = Routine::at(i);
     if (routine.precision == Precision::s) fmt::print("\n{:6}", routine.family_name());
-    fmt::print("{:>8}", routine.exists() ? crossover(routine, tuned.of(routine)) : "");
+    fmt::print("{:>8}", routine.exists() ? crossover(routine, tuned.of(routine), devices) : "");
   }
   fmt::print("\n");
+}
+
+template <class Measure>
+void try_lapack(const char* side, Measure measure) {
+  try {
+    measure();
+  } catch (const std::exception& cause) {
+    fmt::print("LAPACK on the {} is left out: {}\n", side, cause.what());
+  }
+}
+
+/// Gives the GPU's name, or nothing if there is none.
+std::optional<std::string> measure_gpu(const Config& config, Assignments& rates) {
+  std::optional<GpuTuner> tuner;
+  try {
+    tuner.emplace(config);
+  } catch (const cuda::Error& refusal) {
+    fmt::print("There is no GPU to tune for: {}\n", refusal.what());
+    return std::nullopt;
+  }
+  fmt::print("Measuring {}.\n", tuner->name);
+  std::fflush(stdout);
+  tuner->measure_link(rates);
+  tuner->measure_gemm(config, rates);
+  try_lapack("GPU", [&] { tuner->measure_lapack(rates); });
+  print_crossovers(make_config({rates, {}}), budgets_for(config.process));
+  return tuner->name;
 }
 
 }  // namespace
@@ -174,15 +261,25 @@ int tune(const std::string& output) {
   std::optional<ConfigUpdate> update;
   if (!output.empty() || has_rates || !user_config_folder()) update.emplace(output);
   const Config config = load_config();
-  std::vector<Assignment> rates = measure(config);
-  try {
-    measure_lapack(config, rates);
-  } catch (const std::exception& cause) {
-    fmt::print("LAPACK is left out: {}\n", cause.what());
+
+  fmt::print("Measuring the CPU BLAS.\n");
+  std::fflush(stdout);
+  open_cpu_blas(config.process);
+  Assignments rates;
+  measure_cpu_blas(rates);
+  try_lapack("CPU", [&] { measure_cpu_lapack(rates); });
+  const Assignments cpu_rates = rates;
+
+  const std::optional<std::string> gpu = measure_gpu(config, rates);
+  const bool is_simulated = gpu == simulated_device_name;
+  if (is_simulated && output.empty()) {
+    fmt::print("\nThe GPU is SIMULATED, so only the CPU's rates are kept. --output writes them all.\n");
+    rates = cpu_rates;
   }
-  print_crossovers(make_config({rates, {}}));
   if (update) fmt::print("\n{}", update->save(rates));
-  if (const auto path = output.empty() ? tuned_rates_path(kind_of_own_gpu(config.process)) : std::nullopt) {
+  if (!output.empty()) return 0;
+  if (const auto path =
+          tuned_rates_path(gpu && !is_simulated ? kind_of_own_gpu(config.process) : no_gpu_kind)) {
     replace_file(*path, with_values("", *path, rates));
     fmt::print("\nThe rates are in {}, which serves every machine of this kind.\n", *path);
     if (has_rates) fmt::print("Delete those in {} to let each kind of machine use its own.\n", file.path);

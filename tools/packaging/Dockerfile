@@ -4,7 +4,7 @@
 #   docker build -t blasoff -f tools/packaging/Dockerfile build/packages
 #   docker run --gpus all -v "$PWD:/work" blasoff python script.py
 FROM python:3.12-slim
-ARG CUDA=cu12
+ARG CUDA=cu13
 COPY *.whl /wheels/
 RUN pip install --no-cache-dir "$(echo /wheels/*"$(uname -m)".whl)[$CUDA]" numpy scipy
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility

@@ -65,6 +65,8 @@ void print_machine(const Json& machine) {
   fmt::print("GPU: {}{}, cuBLAS {}\n", machine["device"].get<std::string>(),
              machine["device"] == "cudasim" ? " (SIMULATED: these are not GPU figures)" : "",
              machine["cublas"].get<std::string>());
+  fmt::print("A large dgemm is {} with the settings in force\n",
+             machine["math_of_large_dgemm"].get<std::string>());
   if (machine.contains("no_cusolver"))
     fmt::print("LAPACK is not offloaded: {}\n", machine["no_cusolver"].get<std::string>());
   if (!machine.contains("upload_rate")) return;
@@ -86,18 +88,37 @@ std::string cell(const Json& rows, const std::string& name) {
 void print_table(const std::vector<std::string>& cases, const std::vector<std::string>& columns,
                  const Json& results) {
   fmt::print("\nTFLOP/s: the median, ± half the interquartile range\n{:<28}", "");
-  for (const std::string& column : columns) fmt::print("{:>13}", column);
+  for (const std::string& column : columns) fmt::print("{:>16}", column);
   for (const std::string& name : cases) {
     fmt::print("\n{:<28}", name);
-    for (const std::string& column : columns) fmt::print("{:>13}", cell(results[column], name));
+    for (const std::string& column : columns) fmt::print("{:>16}", cell(results[column], name));
   }
   fmt::print("\n{:<28}", "first call, seconds");
   for (const std::string& column : columns) {
     const Json& rows = results[column];
-    fmt::print("{:>13}",
+    fmt::print("{:>16}",
                rows.contains("start") ? fmt::format("{:.2f}", rows["start"]["first"].get<double>()) : "-");
   }
   fmt::print("\n");
+}
+
+void print_errors(const std::vector<std::string>& cases, const std::vector<std::string>& columns,
+                  const Json& results) {
+  std::string table;
+  for (const std::string& name : cases) {
+    const auto is_graded = [&](const std::string& column) {
+      return results[column].contains(name) && results[column][name].contains("error");
+    };
+    if (std::ranges::none_of(columns, is_graded)) continue;
+    table += fmt::format("{:<28}", name);
+    for (const std::string& column : columns) {
+      const bool has_number = is_graded(column) && results[column][name]["error"].is_number();
+      table += has_number ? fmt::format("{:>16.2f}", results[column][name]["error"].get<double>())
+                          : fmt::format("{:>16}", "-");
+    }
+    table += "\n";
+  }
+  if (!table.empty()) fmt::print("\nThe largest error of some elements, in roundings of |A||B|\n{}\n", table);
 }
 
 /// Over the cases that both ran.
@@ -120,7 +141,8 @@ void print_ratio(const std::vector<std::string>& cases, const Json& results, con
 /// The cases that a contender has anything to say about. Without cuSOLVER, ours would time the CPU's LAPACK.
 BenchOptions options_for(const std::string& contender, BenchOptions options, bool has_solver) {
   const bool takes_blas = contender != "auto" && contender != "rewritten";
-  const bool takes_lapack = contender == "cpu" || (has_solver && (contender == "blasoff" || !takes_blas));
+  const bool is_forced = contender == "blasoff" || contender == "native" || contender == "emulated";
+  const bool takes_lapack = contender == "cpu" || (has_solver && (is_forced || !takes_blas));
   std::erase_if(options.cases, [&](const std::string& name) {
     return !(parse_case(name).problem ? takes_lapack : takes_blas);
   });
@@ -163,6 +185,12 @@ class Figures {
 
 }  // namespace
 
+std::vector<std::string> contender_names() {
+  std::vector<std::string> names = BenchOptions{}.contenders;
+  names.insert(names.end(), {"native", "emulated", "nvblas-emulated"});
+  return names;
+}
+
 int bench(BenchOptions options) {
   if (options.cases.empty()) options.cases = standard_cases(options.sizes);
   if (std::erase(options.cases, "lapack") > 0)
@@ -181,6 +209,7 @@ int bench(BenchOptions options) {
   const bool has_real_device = has_device && machine["device"] != "cudasim";
 
   const bool has_solver = machine.contains("cusolver");
+  const bool can_emulate = machine.value("can_emulate", false);
   Json& results = figures.results;
   std::vector<std::string> columns;
   const auto add = [&](const Contender& contender) {
@@ -200,6 +229,9 @@ int bench(BenchOptions options) {
       results[columns.emplace_back(name)] = best_of_nvblas(own, results.value("nvblas", Json::object()));
     }
     if (name == "blasoff" && has_device) add(blasoff_contender(name));
+    if (name == "native" && has_device) add(blasoff_contender(name, {{"BLASOFF_MATH", name}}));
+    if (name == "emulated" && can_emulate) add(blasoff_contender(name, {{"BLASOFF_MATH", name}}));
+    if (name == "nvblas-emulated" && has_real_device && can_emulate) add(nvblas_contender(name, "", true));
     if (name == "auto" && has_device) add(automatic_contender(name));
     if ((name == "resident" || name == "rewritten") && has_device) add({name, name});
   }
@@ -208,6 +240,8 @@ int bench(BenchOptions options) {
   figures.write();
   if (columns.empty()) throw std::runtime_error("nothing was timed: all that --only names needs a GPU");
   print_table(cases, columns, results);
+  print_errors(cases, columns, results);
+  for (const char* other : {"native", "nvblas-emulated"}) print_ratio(cases, results, "emulated", other);
   for (const char* other : {"cpu", "nvblas", "nvblas-best", "resident", "rewritten"})
     print_ratio(cases, results, "blasoff", other);
   for (const char* other : {"cpu", "rewritten"}) print_ratio(cases, results, "auto", other);

@@ -22,7 +22,7 @@ std::vector<std::string> split(const std::string& text, char separator) {
 }
 
 /// A solver takes one right-hand side, unless it is told of more.
-lapack::Problem parse_problem(Routine routine, const std::vector<std::int64_t>& extents) {
+lapack::Problem parse_problem(Routine routine, const std::vector<std::int64_t>& extents, bool values_only) {
   constexpr std::array names{"m", "n", "k", "nrhs"};
   std::array<std::int64_t, 4> values{extents[0], extents[0], extents[0], 1};
   std::string taken;
@@ -33,7 +33,10 @@ lapack::Problem parse_problem(Routine routine, const std::vector<std::int64_t>& 
     if (count < extents.size()) values[place] = extents[count];
     taken.append(count++ == 0 ? "" : ", ").append(names[place]);
   }
-  const auto problem = lapack::problem_of_shape(routine, values[0], values[1], values[2], values[3]);
+  // The jobs come first among a routine's flags.
+  const std::string_view no_vectors = lapack::Signature(routine).has(lapack::Parameter::job_v) ? "NN" : "N";
+  const auto problem = lapack::problem_of_shape(routine, values[0], values[1], values[2], values[3],
+                                                values_only ? no_vectors : "");
   if (extents.size() != 1 && extents.size() != count)
     throw std::runtime_error(routine.name() + " takes one extent for a square problem, or " + taken);
   if (!problem.is_valid())
@@ -43,14 +46,17 @@ lapack::Problem parse_problem(Routine routine, const std::vector<std::int64_t>& 
 
 }  // namespace
 
-double Case::flops() const { return problem ? lapack::effort_of(*problem).cpu_flops : call.flops(); }
+double Case::flops() const { return problem ? lapack::effort_of(*problem).flops : call.flops(); }
 
-Case parse_shape(const std::string& name, std::vector<std::int64_t> extents) {
+Case parse_shape(const std::string& name, std::vector<std::int64_t> extents, bool values_only) {
   const auto routine = Routine::named(lower_case(name));
   if (!routine)
     throw std::runtime_error("\"" + name +
                              "\" is not a level-3 routine such as dgemm, or a LAPACK one such as dgesv");
-  if (is_lapack(routine->family) && !extents.empty()) return {{}, false, parse_problem(*routine, extents)};
+  if (values_only && !(is_lapack(routine->family) && lapack::Signature(*routine).has(lapack::Parameter::job)))
+    throw std::runtime_error("--values-only is for an eigenproblem or an SVD, and " + name + " is neither");
+  if (is_lapack(routine->family) && !extents.empty())
+    return {{}, false, parse_problem(*routine, extents, values_only)};
   const Family family = routine->family;
   if (extents.size() == 1) extents.resize(3, extents[0]);
   if (extents.size() == 2 && has_side(family)) extents.push_back(extents[0]);

@@ -20,7 +20,7 @@ struct Case {
 };
 
 /// A routine with one extent (all are equal), or those that it takes, such as m n k, n k, or n nrhs.
-Case parse_shape(const std::string& routine, std::vector<std::int64_t> extents);
+Case parse_shape(const std::string& routine, std::vector<std::int64_t> extents, bool values_only = false);
 
 /// "routine:extents[:beta1|:fresh]", with an x between extents.
 Case parse_case(const std::string& text);

@@ -12,6 +12,7 @@
 #include "../launch.h"
 #include "../progress.h"
 #include "config/load.h"
+#include "hardware/emulation.h"
 #include "loaded_blas.h"
 
 namespace blasoff::tools {
@@ -54,8 +55,9 @@ Contender automatic_contender(const std::string& name) {
           }};
 }
 
-Contender nvblas_contender(const std::string& name, const std::string& settings) {
-  return {name, "preloaded", [settings] {
+Contender nvblas_contender(const std::string& name, const std::string& settings, bool emulates) {
+  return {name, "preloaded", [settings, emulates] {
+            if (emulates) setenv(emulation_switch_variable, "1", 1);
             const std::string text =
                 fmt::format("NVBLAS_LOGFILE /dev/null\nNVBLAS_CPU_BLAS_LIB {}\nNVBLAS_GPU_LIST 0\n{}",
                             benchmarked_blas(load_config().process), settings);

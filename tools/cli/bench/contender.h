@@ -22,7 +22,7 @@ Contender blasoff_contender(const std::string& name,
 /// With the settings in force, but for the report, which would slow small calls.
 Contender automatic_contender(const std::string& name);
 /// `settings` are lines of nvblas.conf.
-Contender nvblas_contender(const std::string& name, const std::string& settings);
+Contender nvblas_contender(const std::string& name, const std::string& settings, bool emulates = false);
 
 /// The worker's rows by case. A worker that fails leaves some out, and says why on stderr.
 /// `keep` is given the rows so far, each time that one arrives.

@@ -80,6 +80,26 @@ void Operands::prepare() {
   }
 }
 
+std::optional<double> Operands::error_in_roundings() const {
+  const Precision precision = call_.routine.precision;
+  if (call_.routine.family != Family::gemm || is_complex(precision) || call_.beta != 0.0) return std::nullopt;
+  const auto element = [&](const View& matrix, std::int64_t row, std::int64_t col) -> long double {
+    return load(precision, matrix.at(row, col)).real();
+  };
+  long double worst = 0;
+  for (const Sample& sample : samples_) {
+    long double sum = 0;
+    long double size = 0;
+    for (std::int64_t l = 0; l < call_.k; ++l) {
+      const long double term = element(call_.a, sample.row, l) * element(call_.b, l, sample.col);
+      sum += term;
+      size += std::abs(term);
+    }
+    worst = std::max(worst, std::abs(element(call_.c, sample.row, sample.col) - sum) / size);
+  }
+  return static_cast<double>(worst) / (is_double(precision) ? 0x1p-53 : 0x1p-24);
+}
+
 bool Operands::result_is_right(Math math) const {
   const auto [precision, family] = call_.routine;
   const double epsilon = is_double(precision) ? 0x1p-52 : (math == Math::tf32 ? 0x1p-14 : 0x1p-23);

@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "blas/arithmetic.h"
 #include "case.h"
+#include "hardware/arithmetic.h"
 
 namespace blasoff::tools {
 
@@ -18,6 +18,9 @@ class Operands {
   void prepare();
   /// Recomputes a few elements from the definition.
   bool result_is_right(Math math = Math::native) const;
+  /// The largest error among those elements, relative to |A|·|B|, in units of rounding. Only for a real gemm
+  /// with beta = 0.
+  std::optional<double> error_in_roundings() const;
 
  private:
   struct Free {

@@ -4,6 +4,7 @@
 
 #include "../machine.h"
 #include "operands.h"
+#include "plan/emulated_tiling.h"
 #include "plan/recipe.h"
 #include "staging/copy.h"
 #include "staging/copy_pool.h"
@@ -29,9 +30,10 @@ Resident::Resident(const Settings& settings)
               budgets_for(settings)[0]),
       current_(lender_.context()) {}
 
-std::byte* Resident::reserve(std::int64_t bytes) {
+std::byte* Resident::reserve(std::int64_t bytes, std::int64_t workspace_bytes) {
   lease_.reset();
-  lease_ = std::make_unique<Lease>(lender_, MemoryNeed{bytes, 1, 1, staging_bytes, staging_bytes});
+  lease_ = std::make_unique<Lease>(lender_,
+                                   MemoryNeed{bytes, 1, 1, staging_bytes, staging_bytes, workspace_bytes});
   return lease_->device_memory().data();
 }
 
@@ -45,9 +47,17 @@ void Resident::through_staging(const View& host, const View& on_device, Visitor 
   }
 }
 
-Call Resident::upload(const Call& call) {
+Call Resident::upload(const Call& call, Math math) {
   const auto room = [](const View& view) { return round_up(view.pitch_bytes() * view.all_cols(), 256); };
-  std::byte* next = reserve(room(call.a) + room(call.b) + room(call.c));
+  const Precision precision = call.routine.precision;
+  math_ = math;
+  // For a larger product, cuBLAS allocates for itself.
+  const auto bounded = [](std::int64_t extent) { return std::min(extent, most_emulated_edge); };
+  const std::int64_t workspace =
+      math == Math::emulated && is_double(precision)
+          ? emulation_workspace_bytes(precision, bounded(call.m), bounded(call.n), bounded(call.k))
+          : 0;
+  std::byte* next = reserve(room(call.a) + room(call.b) + room(call.c), workspace);
   Call on_device = call;
   for (const auto operand : {&Call::a, &Call::b, &Call::c}) {
     (on_device.*operand).data = next;
@@ -62,8 +72,8 @@ Call Resident::upload(const Call& call) {
   return on_device;
 }
 
-void Resident::run(const Call& on_device, Math math) {
-  lanes().compute(cuda::first_compute_lane, on_device, math);
+void Resident::run(const Call& on_device) {
+  lanes().compute(cuda::first_compute_lane, on_device, {math_, lease_->workspace()});
   lanes().drain();
 }
 
@@ -75,15 +85,16 @@ void Resident::download(const View& on_device, const View& result) {
   });
 }
 
-double Resident::run_as_rewritten(const lapack::Problem& problem) {
+double Resident::run_as_rewritten(const lapack::Problem& problem, Math math) {
   using lapack::Parameter;
-  Recipe recipe = make_recipe(problem, SvdMethod::iteration);
+  if (!lender_.context().solver_can_emulate()) math = Math::native;
+  Recipe recipe = make_recipe(problem, SvdMethod::iteration, nullptr, math);
   lapack::WorkspaceNeed need;
-  for (const lapack::Step& step : recipe.steps) {
+  for (const lapack::SolverStep& step : recipe.steps) {
     const auto [device, host] = lender_.context().workspace_for(step);
     need = {std::max(need.device, device), std::max(need.host, host)};
   }
-  recipe = make_recipe(problem, SvdMethod::iteration, reserve(recipe.bytes + need.device));
+  recipe = make_recipe(problem, SvdMethod::iteration, reserve(recipe.bytes + need.device), math);
   const auto with_host = [](std::byte* data, std::int64_t pitch, const View& device) {
     return cuda::Transfer{
         data, pitch, device.data, device.pitch_bytes(), device.rows * device.element_bytes, device.cols};
@@ -108,7 +119,7 @@ double Resident::run_as_rewritten(const lapack::Problem& problem) {
     for (const Shipment& input : recipe.inputs)
       lanes().upload(with_host(input.host.data, input.host.pitch_bytes(), input.device));
     lanes().drain();
-    for (const lapack::Step& step : recipe.steps)
+    for (const lapack::SolverStep& step : recipe.steps)
       lanes().solve(cuda::first_compute_lane, step,
                     {lease_->device_memory().subspan(recipe.bytes), host_workspace});
     lanes().drain();

@@ -13,15 +13,17 @@ class Resident {
 
   const cuda::DeviceInfo& info() const { return lender_.context().info(); }
 
-  /// Puts a call's operands on the device, and returns the call on them.
-  Call upload(const Call& call);
-  void run(const Call& on_device, Math math);
+  /// Puts a call's operands on the device, with any workspace for this arithmetic, and returns the call on
+  /// them.
+  Call upload(const Call& call, Math math);
+  /// By cuBLAS's own routine, in the arithmetic that `upload` was given.
+  void run(const Call& on_device);
   void download(const View& on_device, const View& result);
 
   /// A LAPACK call as a script that was rewritten for CuPy makes it: plain copies of whole matrices from
   /// pageable memory, cuSOLVER, and copies back into new arrays. Gives the seconds, which leave out storing
   /// the results.
-  double run_as_rewritten(const lapack::Problem& problem);
+  double run_as_rewritten(const lapack::Problem& problem, Math math);
   std::string describe_solver() const { return lender_.context().describe_solver(); }
 
   /// Bytes a second in each direction that is in use.
@@ -33,12 +35,13 @@ class Resident {
   void through_staging(const View& host, const View& on_device, Visitor visit);
 
   /// Replaces the lease by one with this much device memory.
-  std::byte* reserve(std::int64_t bytes);
+  std::byte* reserve(std::int64_t bytes, std::int64_t workspace_bytes = 0);
   cuda::Lanes& lanes() const { return lease_->lanes(); }
 
   Lender lender_;
   cuda::Context::Current current_;
   std::unique_ptr<Lease> lease_;
+  Math math_ = Math::native;
 };
 
 /// Bytes a second that this many threads pack from a large matrix into a ring.

@@ -4,6 +4,7 @@
 #include "../commands.h"
 #include "../machine.h"
 #include "../text.h"
+#include "config/options.h"
 #include "lapack_operands.h"
 #include "loaded_blas.h"
 #include "operands.h"
@@ -48,6 +49,13 @@ Json measure_lapack(LapackOperands& operands, double budget, Time time) {
   return row;
 }
 
+/// The arithmetic that blasoff would give the call, so that its rivals on the GPU are at their best too.
+template <class Work>
+Math math_for(const Work& work, const Config& config) {
+  const Settings& settings = config.of(work.routine);
+  return predict(work, settings, rates_for(work.routine, settings, host_model(), budgets_for(settings))).math;
+}
+
 void measure_rewritten(const Config& config, const std::vector<std::string>& cases, double budget) {
   Resident resident(config.process);
   open_cpu_blas(config.process);
@@ -55,8 +63,10 @@ void measure_rewritten(const Config& config, const std::vector<std::string>& cas
     const Case description = parse_case(name);
     if (!description.problem) continue;
     LapackOperands operands(*description.problem, loaded_routine(description.routine()));
-    print(measure_lapack(operands, budget, [&] { return resident.run_as_rewritten(operands.problem()); }),
-          name);
+    const Math math = math_for(operands.problem(), config);
+    print(
+        measure_lapack(operands, budget, [&] { return resident.run_as_rewritten(operands.problem(), math); }),
+        name);
   }
 }
 
@@ -85,7 +95,8 @@ void measure_calls(const Config& config, const std::vector<std::string>& cases, 
     Operands operands(description);
     Json row = repeat(
         budget, [&] { operands.prepare(); }, [&] { run(operands.call()); });
-    row["right"] = operands.result_is_right(config.of(description.call.routine).math);
+    row["right"] = operands.result_is_right(config.of(description.call.routine).math.value_or(Math::native));
+    if (const std::optional<double> error = operands.error_in_roundings()) row["error"] = *error;
     rate = std::max(rate, description.call.flops() / median(row["seconds"]));
     print(row, name);
   }
@@ -97,13 +108,13 @@ void measure_resident(const Config& config, const std::vector<std::string>& case
     Case description = parse_case(name);
     description.fresh = false;
     Operands operands(description);
-    const Math math = config.of(description.call.routine).math;
+    const Math math = math_for(operands.call(), config);
     operands.prepare();
-    const Call call = resident.upload(operands.call());
-    resident.run(call, math);
+    const Call call = resident.upload(operands.call(), math);
+    resident.run(call);
     resident.download(call.c, operands.call().c);
     Json row = repeat(
-        budget, [] {}, [&] { resident.run(call, math); });
+        budget, [] {}, [&] { resident.run(call); });
     row["right"] = operands.result_is_right(math);
     print(row, name);
   }
@@ -130,7 +141,11 @@ void measure_machine(const Config& config, const std::string& baseline, bool wit
   }
   try {
     Resident resident(config.process);
-    row.update({{"device", resident.info().name}, {"cublas", resident.info().cublas_version}});
+    const DeviceModel& model = resident.info().model;
+    row.update({{"device", resident.info().name},
+                {"cublas", model.cublas.text()},
+                {"can_emulate", may_emulate(model, true)},
+                {"math_of_large_dgemm", name_of(math_for(call_of_shape({}, 8192, 8192, 8192), config))}});
     if (with_rates)
       row.update({{"upload_rate", resident.link_rate(true, false)},
                   {"download_rate", resident.link_rate(false, true)},

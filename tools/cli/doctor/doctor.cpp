@@ -80,19 +80,19 @@ class Doctor {
   void check_precision() const {
     bool changed = false;
     for (const char* name :
-         {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION", "CUBLAS_EMULATE_DOUBLE_PRECISION",
-          "CUBLAS_EMULATION_STRATEGY", "CUBLAS_FIXEDPOINT_EMULATION_MANTISSA_BIT_COUNT"}) {
+         {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION", emulation_switch_variable,
+          "CUBLAS_EMULATION_STRATEGY", fixed_mantissa_variable}) {
       const auto value = variable(name);
       if (value)
         say("precision", fmt::format("{}={} is set, and can change how cuBLAS rounds", name, *value));
       changed = changed || value;
     }
     for (const Assignment& each : config_.assignments) {
-      if (each.key != "math" || each.value == "native") continue;
+      if (each.key != "math" || each.value == "native" || each.value == "auto") continue;
       say("precision", fmt::format("math is {} ({})", each.value, each.origin));
       changed = true;
     }
-    if (!changed) say("precision", "native; no variable changes it");
+    if (!changed) say("precision", "full; no variable or setting lowers it");
   }
 
   static void check_devices() {
@@ -116,14 +116,50 @@ class Doctor {
   void try_offload() {
     const auto context = cuda::open_device(devices_for(config_.of({})).front().id, config_.process.cuda_path);
     const cuda::DeviceInfo& info = context->info();
-    say("cuBLAS", info.cublas_version + ", " + info.cublas_path);
+    say("cuBLAS", info.model.cublas.text() + ", " + info.cublas_path);
     if (!info.cuda_path_refusal.empty()) warn(config_.cuda_path_warning(info.cuda_path_refusal));
     Operands operands(parse_case("dgemm:768:beta1"));
     operands.prepare();
-    DirectOffload(config_).run(operands.call());
+    const DirectOffload gpus(config_);
+    gpus.run(operands.call());
     if (!operands.result_is_right()) return fail("a test dgemm on the GPU gave a WRONG result");
     say("offload", "a test dgemm on the GPU gave the right result");
+    describe_emulation(gpus.first_model());
     try_lapack(*context);
+  }
+
+  /// How many times as fast a large dgemm is predicted to be with the settings in force as it is natively.
+  double gain_from_emulating(const DeviceModel& model) const {
+    const Call gemm = call_of_shape({}, 8192, 8192, 8192);
+    const Settings& settings = config_.of(gemm.routine);
+    Rates rates = rates_for(gemm.routine, settings, host_model(), model);
+    const double seconds = predict(gemm, settings, rates).seconds;
+    rates.emulation = {};
+    return predict(gemm, settings, rates).seconds / seconds;
+  }
+
+  /// `model` has the result of the self-test, which the test dgemm has run if emulation could be used.
+  void describe_emulation(const DeviceModel& model) const {
+    const Settings& settings = config_.of({});
+    if (rates_for({}, settings, host_model(), model).emulation.is_possible()) {
+      return say("FP64",
+                 fmt::format("emulated on the tensor cores, which passed the self-test; by the model, a "
+                             "large dgemm is {:.1f} times as fast as native",
+                             gain_from_emulating(model)));
+    }
+    if (settings.math && settings.math != Math::emulated) return say("FP64", "native, as math says");
+    if (!model.has_weak_fp64() && !settings.math) return say("FP64", "native, which is fast on this card");
+    say("FP64", "native");
+    warn("FP64 is not emulated: " +
+         why_not_emulated(model).value_or("device_memory has no room for a workspace"));
+    DeviceModel renewed = model;
+    renewed.cublas = assumed_cublas_13;
+    if (model.cublas < renewed.cublas && gain_from_emulating(renewed) > 1.2) {
+      warn(fmt::format(
+          "by the model, CUDA 13 would make a large dgemm {:.1f} times as fast: it needs driver 580 "
+          "or later and cuBLAS {}, as from pip install 'nvidia-cublas<14' 'nvidia-cusolver<13'",
+          gain_from_emulating(renewed), renewed.cublas.text()));
+    }
   }
 
   void try_lapack(const cuda::Context& context) {

@@ -10,6 +10,7 @@
 #include "../progress.h"
 #include "../size.h"
 #include "config/values.h"
+#include "hardware/emulation.h"
 #include "lapack/effort.h"
 #include "lines.h"
 #include "report/log.h"
@@ -209,7 +210,7 @@ class Reader {
   /// Calls of which nothing is known but their totals are taken to be square, and all alike.
   static void suppose_shape(ReportedCall& calls) {
     const double unit = is_lapack(calls.routine.family)
-                            ? lapack::effort_of(lapack::problem_of_shape(calls.routine, 1, 1, 1, 1)).cpu_flops
+                            ? lapack::effort_of(lapack::problem_of_shape(calls.routine, 1, 1, 1, 1)).flops
                             : call_of_shape(calls.routine, 1, 1, 1).flops();
     const double volume =
         std::clamp(calls.totals.flops / static_cast<double>(calls.totals.calls) / unit, 0.0, 1e18);
@@ -261,12 +262,18 @@ std::optional<ReportedGpu> gpu_in_file(const std::string& path) {
     const auto small = [&](Field field, int least, int most = 10'000) {
       return static_cast<int>(std::clamp<std::int64_t>(row.integer(field), least, most));
     };
-    return ReportedGpu{excerpt(row.text(Field::gpu_name)),
-                       small(Field::gpu_count, 1, 1024),
-                       {small(Field::gpu_capability, 1), small(Field::gpu_multiprocessors, 1),
-                        std::max(1.0, row.number(Field::gpu_hertz)), small(Field::gpu_fp64_ratio, 1),
-                        row.integer(Field::gpu_memory), row.number(Field::gpu_memory_rate),
-                        small(Field::gpu_pcie_generation, 0), small(Field::gpu_pcie_lanes, 0)}};
+    ReportedGpu gpu{excerpt(row.text(Field::gpu_name)),
+                    small(Field::gpu_count, 1, 1024),
+                    {small(Field::gpu_capability, 1), small(Field::gpu_multiprocessors, 1),
+                     std::max(1.0, row.number(Field::gpu_hertz)), small(Field::gpu_fp64_ratio, 1),
+                     row.integer(Field::gpu_memory), row.number(Field::gpu_memory_rate),
+                     small(Field::gpu_pcie_generation, 0), small(Field::gpu_pcie_lanes, 0)}};
+    // A report without these is of a run that could not emulate by default. What-if supposes one that can.
+    if (row.has(Field::gpu_cublas))
+      gpu.model.cublas = Version::from_number(small(Field::gpu_cublas, 0, 999'999));
+    if (!row.truth(Field::gpu_may_emulate, true) && may_emulate(gpu.model, false))
+      gpu.model.emulation_bar = EmulationBar::turned_off;
+    return gpu;
   }
   return std::nullopt;
 }

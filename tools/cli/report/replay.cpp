@@ -34,6 +34,7 @@ void Replayed::add(const Replayed& other) {
   gpu_seconds += other.gpu_seconds;
   start_seconds += other.start_seconds;
   offloaded += other.offloaded;
+  emulated += other.emulated;
   waiting += other.waiting;
 }
 
@@ -45,10 +46,10 @@ const Replay::Machine& Replay::machine_for(const ReportedCall& call) {
   const Settings& settings = supposed_.config.of(call.routine);
   const std::vector visible(supposed_.gpu.count, supposed_.gpu.model);
   const std::size_t chosen = choose_devices(settings.devices, visible, {}).size();
-  return machines_[key] = {rates_for(call.routine, settings, host, std::array{DeviceModel{}}),
-                           rates_for(call.routine, settings, host,
-                                     std::span(visible).first(std::max<std::size_t>(chosen, 1))),
-                           budget_of(0, settings, visible, {}).bytes, chosen > 0};
+  const std::vector budgets(std::max<std::size_t>(chosen, 1), budget_of(0, settings, visible, {}));
+  return machines_[key] = {rates_for(call.routine, settings, host, DeviceModel{}),
+                           rates_for(call.routine, settings, host, budgets), budgets.front().bytes,
+                           chosen > 0};
 }
 
 /// What the policy would take all of the row's calls to need on the CPU that made the report.
@@ -77,6 +78,7 @@ Decision Replay::decide(const ReportedCall& call, double cpu_seconds, bool has_s
   Rates rates = has_started ? machine.after_start : machine.before_start;
   const auto count = static_cast<double>(call.totals.calls);
   rates.cpu = (call.totals.flops + call.inner_flops) / cpu_seconds;
+  rates.cpu_is_exact = true;
   if (!is_lapack(call.routine.family)) {
     // Most rows are of calls so small that this settles them.
     const double most_volume = (call.size + 1) * (call.size + 1) * (call.size + 1);
@@ -87,7 +89,7 @@ Decision Replay::decide(const ReportedCall& call, double cpu_seconds, bool has_s
   const auto problem =
       lapack::problem_of_shape(call.routine, call.m, call.n, call.k, call.nrhs, call.flags.data());
   // The row does not say how many eigenvectors were wanted, but its time on the CPU does.
-  rates.cpu = lapack::effort_of(problem).cpu_flops * count / cpu_seconds;
+  rates.cpu = lapack::effort_of(problem).flops * count / cpu_seconds;
   return has_started ? decide_within(problem, machine.device_bytes, settings, rates)
                      : blasoff::decide(problem, settings, rates);
 }
@@ -121,6 +123,7 @@ Replayed Replay::replay(const ReportedCall& call, StartLedger& ledger) {
   if (!knew_gpu) decision = decide(call, estimate, true);
   if (!decision.offload || !machine_for(call).has_device) return result;
   result.offloaded = call.totals.calls - result.waiting;
+  if (decision.math == Math::emulated) result.emulated = result.offloaded;
   result.cpu_seconds *= static_cast<double>(result.waiting) / static_cast<double>(call.totals.calls);
   result.gpu_seconds = decision.offloaded_seconds * static_cast<double>(result.offloaded);
   return result;

@@ -14,7 +14,8 @@ struct Replayed {
   double gpu_seconds = 0;
   double start_seconds = 0;
   std::int64_t offloaded = 0;
-  std::int64_t waiting = 0;  ///< For the start of CUDA to be earned.
+  std::int64_t emulated = 0;  ///< Of those.
+  std::int64_t waiting = 0;   ///< For the start of CUDA to be earned.
 
   void add(const Replayed& other);
   double seconds(double gpu_factor = 1) const {

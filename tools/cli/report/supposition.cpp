@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "../presets.h"
 #include "config/load.h"
 #include "config/values.h"
-#include "presets.h"
 #include "system/tuned_rates.h"
 
 namespace blasoff::tools {
@@ -17,8 +17,7 @@ std::vector<std::string> gpu_preset_names() {
 
 Supposition supposition_for(const ReportOptions& options) {
   const bool is_named = !options.gpu.empty();
-  const Preset& preset =
-      *std::ranges::find(presets, is_named ? lower_case(options.gpu) : "h100", &Preset::name);
+  const Preset& preset = preset_named(is_named ? options.gpu : "h100");
   const std::optional<ReportedGpu> own = is_named ? std::nullopt : gpu_in(options.files);
   ReportedGpu gpu = own.value_or(ReportedGpu{preset.title, 0, preset.model});
   // This machine's measured rates say nothing of a GPU that is named.

@@ -93,6 +93,7 @@ Json WhatIf::result() const {
     rows.push_back({{"name", name},
                     {"calls", totals.calls},
                     {"offloaded", totals.replayed.offloaded},
+                    {"emulated", totals.replayed.emulated},
                     {"recorded_seconds", totals.recorded_seconds},
                     {"predicted_seconds", totals.replayed.cpu_seconds + totals.replayed.gpu_seconds},
                     {"baseline_seconds", totals.replayed.baseline_seconds}});
@@ -103,13 +104,18 @@ Json WhatIf::result() const {
   });
   std::vector<std::string> assumptions{
       has_rates ? "The GPU and its link have the rates that were tuned or configured."
-                : "The GPU reaches 80% of its peak rate, and the host's cores feed its link at 5 GB/s each.",
+                : "The GPU has the rates that fit published timings, and each core feeds its link at 5 GB/s.",
       fmt::format("The range allows for the GPU taking {} to {} times as long as that, which is a guess.",
                   hopeful_factor, cautious_factor),
       fmt::format("Starting CUDA takes {} s in each process, and cuSOLVER {} s more. Each process has a GPU "
                   "to itself.",
                   cuda_start_seconds, solver_start_seconds),
       "The rest of the run, and each call that stays on the CPU, takes as long as it did."};
+  if (all.replayed.emulated > 0) {
+    assumptions.push_back(
+        fmt::format("{} calls emulate double precision on the tensor cores, with cuBLAS {}.",
+                    all.replayed.emulated, replay_.supposition().gpu.model.cublas.text()));
+  }
   if (is_simulated_)
     assumptions.emplace_back("The run was SIMULATED, so it is compared with the CPU's estimated times.");
   if (has_threads_)

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
+
+#include "hardware/version.h"
 
 namespace blasoff {
 
@@ -20,7 +23,19 @@ struct HostModel {
   int blas_threads = 1;  ///< For a BLAS that does not tell.
   int processors = 1;    ///< Those that this process may fairly use.
   int vector_bits = 128;
+  int threads_per_core = 1;  ///< 2 if those processors are known to be pairs that share a core.
 };
+
+/// What keeps a device from emulating FP64 in this process, though the card and cuBLAS could.
+enum class EmulationBar : std::uint8_t {
+  none,
+  fixed_mantissa,  ///< A variable of cuBLAS's fixes the mantissa, which gives up FP64's accuracy.
+  turned_off,      ///< A variable of cuBLAS's forbids emulation.
+  failed_test,
+};
+
+/// Figures from a device of this name are labelled as simulated.
+inline constexpr std::string_view simulated_device_name = "cudasim";
 
 /// The defaults are an H100 SXM, which stands in for the device until CUDA has started.
 struct DeviceModel {
@@ -32,6 +47,11 @@ struct DeviceModel {
   double memory_rate = 3.35e12;  ///< The peak, in bytes a second.
   int pcie_generation = 0;       ///< This and the next are 0 where they are unknown, or the link is not PCIe.
   int pcie_lanes = 0;
+  Version cublas = assumed_cublas_13;
+  EmulationBar emulation_bar = EmulationBar::none;
+
+  /// True of GeForce, workstation and inference cards.
+  bool has_weak_fp64() const { return single_to_double_ratio > 4; }
 
   friend bool operator==(const DeviceModel&, const DeviceModel&) = default;
 };

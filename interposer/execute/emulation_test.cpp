@@ -1,0 +1,134 @@
+#include "execute/emulation_test.h"
+
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <random>
+
+#include "blas/elementwise.h"
+
+namespace blasoff {
+namespace {
+
+constexpr std::int64_t graded_order = 12;
+constexpr std::int64_t graded_depth = 16;
+constexpr std::int64_t bytes_of_each_matrix = graded_order * graded_depth * 16;
+/// A, B and C, and then cuBLAS's count of bits.
+constexpr std::int64_t graded_bytes = 3 * bytes_of_each_matrix + 256;
+
+enum class Inputs : std::uint8_t { ordinary, spread, special };
+
+double power_of_two(std::int64_t exponent) { return std::bit_cast<double>((1023 + exponent) << 52); }
+
+bool is_finite(Scalar value) { return std::isfinite(value.real()) && std::isfinite(value.imag()); }
+double sum_of_parts(Scalar value) { return std::fabs(value.real()) + std::fabs(value.imag()); }
+
+void fill_factors(const Call& gemm, Inputs inputs) {
+  const Precision precision = gemm.routine.precision;
+  std::mt19937_64 random(1);
+  const auto draw = [&] { return static_cast<double>(static_cast<std::int64_t>(random())) * 0x1p-63; };
+  for (std::int64_t l = 0; l < gemm.k; ++l) {
+    // A's column grows by as much as B's row shrinks, so every term counts. A fixed point would lose most.
+    const std::int64_t exponent = inputs == Inputs::spread ? 24 * l - 12 * gemm.k : l % 3;
+    for (std::int64_t i = 0; i < graded_order; ++i) {
+      store(precision, gemm.a.at(i, l), Scalar{draw(), draw()} * power_of_two(exponent));
+      store(precision, gemm.b.at(l, i), Scalar{draw(), draw()} * power_of_two(-exponent));
+    }
+  }
+  if (inputs != Inputs::special) return;
+  store(precision, gemm.a.at(3, 5), std::numeric_limits<double>::quiet_NaN());
+  store(precision, gemm.a.at(7, 9), std::numeric_limits<double>::infinity());
+  store(precision, gemm.b.at(13, 11), -std::numeric_limits<double>::infinity());
+}
+
+/// By the bound on each element that a native product keeps, relative to |A|·|B|.
+bool is_as_good_as_native(const Call& gemm, std::int64_t i, std::int64_t j) {
+  const Precision precision = gemm.routine.precision;
+  const Scalar actual = load(precision, gemm.c.at(i, j));
+  const Scalar expected = product_entry(gemm, i, j);
+  if (!is_finite(expected)) {
+    // A complex infinity may have a NaN in either part.
+    if (is_complex(precision)) return !is_finite(actual);
+    return std::isnan(expected.real()) ? std::isnan(actual.real()) : actual.real() == expected.real();
+  }
+  double size = 0;
+  for (std::int64_t l = 0; l < gemm.k; ++l)
+    size += sum_of_parts(load(precision, gemm.a.at(i, l))) * sum_of_parts(load(precision, gemm.b.at(l, j)));
+  return sum_of_parts(actual - expected) <= 16 * std::numeric_limits<double>::epsilon() * size;
+}
+
+class EmulationTest final : public DeviceWork {
+ public:
+  FixedList<std::optional<MemoryNeed>> divide(const OffloadOptions& /*options*/,
+                                              std::span<const DeviceBudget> /*devices*/,
+                                              int shortages) override {
+    FixedList<std::optional<MemoryNeed>> needs;
+    const std::int64_t workspace =
+        emulation_workspace_bytes(Precision::z, graded_order, graded_order, graded_depth);
+    if (shortages == 0) needs.add(MemoryNeed{graded_bytes, 1, 1, graded_bytes, 0, workspace});
+    return needs;
+  }
+
+  void run(const DeviceRun& run) override {
+    for (const Precision precision : {Precision::d, Precision::z}) {
+      for (const Inputs inputs : {Inputs::ordinary, Inputs::spread, Inputs::special}) {
+        if (!flaw) flaw = grade(run, precision, inputs);
+      }
+    }
+  }
+
+  bool finish_on_cpu(const Outcome& /*outcome*/) override { return false; }
+
+  std::optional<std::string> flaw;
+
+ private:
+  static Call gemm_at(Precision precision, std::byte* memory) {
+    Call gemm = call_of_shape({precision, Family::gemm}, graded_order, graded_order, graded_depth);
+    gemm.a.data = memory;
+    gemm.b.data = memory + bytes_of_each_matrix;
+    gemm.c.data = memory + 2 * bytes_of_each_matrix;
+    return gemm;
+  }
+
+  static std::optional<std::string> grade(const DeviceRun& run, Precision precision, Inputs inputs) {
+    cuda::Lanes& lanes = run.lease.lanes();
+    const Call host = gemm_at(precision, run.lease.upload_ring().data());
+    const Call device = gemm_at(precision, run.lease.device_memory().data());
+    auto* bits_taken = new (host.c.data + bytes_of_each_matrix) int(-1);
+    const auto transfer = [&](View Call::*matrix) {
+      constexpr std::int64_t bytes = bytes_of_each_matrix;
+      return cuda::Transfer{(host.*matrix).data, bytes, (device.*matrix).data, bytes, bytes, 1};
+    };
+    fill_factors(host, inputs);
+    lanes.upload(transfer(&Call::a));
+    lanes.upload(transfer(&Call::b));
+    run.watchdog.drain();
+    lanes.compute(cuda::first_compute_lane, device, {Math::emulated, run.lease.workspace(), bits_taken});
+    run.options.gate.arm();
+    run.watchdog.drain();
+    lanes.download(transfer(&Call::c));
+    run.watchdog.drain();
+
+    const std::string routine = host.routine.name();
+    // The other inputs may rightly go native.
+    if (inputs == Inputs::ordinary && *bits_taken <= 0) return "cuBLAS did not emulate a " + routine;
+    for (std::int64_t at = 0; at < graded_order * graded_order; ++at) {
+      if (is_as_good_as_native(host, at % graded_order, at / graded_order)) continue;
+      constexpr std::array kinds{"ordinary numbers", "a wide spread of exponents", "NaN and infinity"};
+      return "an emulated " + routine + " was wrong for " + kinds[static_cast<std::size_t>(inputs)];
+    }
+    return std::nullopt;
+  }
+};
+
+}  // namespace
+
+std::optional<std::string> find_flaw_in_emulation(const OpenGpu& gpu, const OffloadOptions& like) {
+  EmulationTest test;
+  Outcome outcome;
+  run_on_devices(test, like, {&gpu, 1}, outcome);
+  if (outcome.failure) throw cuda::Error(*outcome.failure);
+  return test.flaw;
+}
+
+}  // namespace blasoff

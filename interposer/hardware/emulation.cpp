@@ -1,0 +1,52 @@
+#include "hardware/emulation.h"
+
+#include "hardware/known_faults.h"
+
+namespace blasoff {
+namespace {
+
+constexpr int least_emulating_capability = 80;
+
+const KnownFault* emulation_fault_of(const DeviceModel& device) {
+  return known_fault(Hazard::emulation, device.cublas, device.capability);
+}
+
+}  // namespace
+
+EmulationScheme emulation_scheme_of(const DeviceModel& device) {
+  const bool is_rubin = device.capability == 107;
+  if (device.capability < least_emulating_capability) return EmulationScheme::none;
+  if (device.cublas >= Version{13, 7, 0}) return EmulationScheme::ozaki_2;
+  if (device.cublas >= Version{13, 1, 0} && !is_rubin) return EmulationScheme::ozaki_1;
+  return EmulationScheme::none;
+}
+
+bool may_emulate(const DeviceModel& device, bool is_asked_for) {
+  if (emulation_scheme_of(device) == EmulationScheme::none) return false;
+  switch (device.emulation_bar) {
+    case EmulationBar::none: return is_asked_for || emulation_fault_of(device) == nullptr;
+    case EmulationBar::fixed_mantissa: return is_asked_for;
+    case EmulationBar::turned_off:
+    case EmulationBar::failed_test: break;
+  }
+  return false;
+}
+
+std::optional<std::string> why_not_emulated(const DeviceModel& device) {
+  const std::string cublas = "cuBLAS " + device.cublas.text();
+  if (device.capability < least_emulating_capability) return "cards before Ampere cannot emulate";
+  if (emulation_scheme_of(device) == EmulationScheme::none) return cublas + " cannot emulate";
+  switch (device.emulation_bar) {
+    case EmulationBar::fixed_mantissa:
+      return std::string(fixed_mantissa_variable) + " is set, which would give up FP64's accuracy";
+    case EmulationBar::turned_off: return std::string(emulation_switch_variable) + " is 0";
+    case EmulationBar::failed_test: return "emulation failed the self-test";
+    case EmulationBar::none: break;
+  }
+  const KnownFault* fault = emulation_fault_of(device);
+  if (fault == nullptr) return std::nullopt;
+  return "in " + cublas + " on this card, " + std::string(fault->description) + "; cuBLAS " +
+         fault->fixed.text() + " has no such fault";
+}
+
+}  // namespace blasoff

@@ -1,0 +1,30 @@
+// Which cards and which versions of cuBLAS can emulate FP64 on the integer tensor cores, and which may.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "hardware/models.h"
+
+namespace blasoff {
+
+/// Ozaki's first scheme cuts numbers into slices. The second works modulo primes, and is quicker when large.
+/// A cuBLAS that has both picks the quicker for each product.
+enum class EmulationScheme : std::uint8_t { none, ozaki_1, ozaki_2 };
+
+/// The best that the card and its cuBLAS have, whether or not it may be used.
+EmulationScheme emulation_scheme_of(const DeviceModel& device);
+
+/// Whether the cuSOLVER that was released with this cuBLAS has an FP64 mode.
+constexpr bool solver_can_emulate(Version cublas) { return cublas >= Version{13, 3, 0}; }
+
+/// Whether the device may emulate. A user who has asked for emulation accepts more than the default does.
+bool may_emulate(const DeviceModel& device, bool is_asked_for);
+
+/// Why the device does not emulate by default, in words. Nothing if it may.
+std::optional<std::string> why_not_emulated(const DeviceModel& device);
+
+inline constexpr const char* fixed_mantissa_variable = "CUBLAS_FIXEDPOINT_EMULATION_MANTISSA_BIT_COUNT";
+inline constexpr const char* emulation_switch_variable = "CUBLAS_EMULATE_DOUBLE_PRECISION";
+
+}  // namespace blasoff

@@ -1,0 +1,22 @@
+// How long cuBLAS takes over data that is on the device. docs/model.md holds it against published times.
+#pragma once
+
+#include "blas/call.h"
+#include "plan/rates.h"
+
+namespace blasoff {
+
+double native_seconds(const Call& call, const Rates& rates);
+
+/// A gemm of the call's extents, in cuBLAS's dynamic mode.
+double emulated_gemm_seconds(const Call& gemm, const EmulationRates& rates);
+
+/// Whether one kernel of a call that emulates is itself emulated. Only a single gemm ever is.
+bool is_emulated(const Call& kernel, const Rates& rates);
+/// That kernel's time, in whichever arithmetic it gets.
+double kernel_seconds(const Call& kernel, const Rates& rates);
+
+/// The time of all the kernels that `for_each_kernel` cuts a step into.
+double emulated_step_seconds(const Call& step, const Rates& rates);
+
+}  // namespace blasoff

@@ -1,0 +1,60 @@
+// How fast each part of a machine is: as configured, or else as estimated from the hardware.
+#pragma once
+
+#include <span>
+
+#include "config/settings.h"
+#include "hardware/emulation.h"
+#include "plan/devices.h"
+
+namespace blasoff {
+
+/// FP64 emulation on the devices of one call.
+struct EmulationRates {
+  /// `none` unless the call is in double precision, every device may emulate, and some call could gain.
+  EmulationScheme scheme = EmulationScheme::none;
+  bool is_forced = false;  ///< The settings ask for it, so it is used even where it is slower.
+  bool in_solver = false;  ///< cuSOLVER can emulate too.
+  double integer = 0;      ///< Operations a second of the INT8 tensor cores.
+  double memory = 0;       ///< The peak bytes a second of the device's memory.
+  double speed = 1;        ///< How much quicker the device has been measured to be than those two suggest.
+  std::int64_t device_bytes = 0;  ///< The least budget among the devices. It bounds the workspaces.
+
+  bool is_possible() const { return scheme != EmulationScheme::none; }
+};
+
+/// For one routine. GPUs' rates are those of one device: the mean, if the devices differ.
+struct Rates {
+  double link;            ///< Bytes a second in each direction, staging included.
+  double gpu;             ///< Flops a second of a large gemm, not emulated.
+  double cpu;             ///< Flops a second: of a large gemm, unless `cpu_is_exact`.
+  double staging = 1e30;  ///< The bytes a second whose copying would leave the CPU BLAS no time.
+  int devices = 1;
+  double gpu_memory = 2e12;  ///< Bytes a second that kernels reach in the device's memory.
+  int multiprocessors = 132;
+  bool is_weak = false;      ///< The device has few units for this precision.
+  bool cpu_is_exact = true;  ///< `cpu` is this routine's own rate, so its time is its flops over that.
+  double cpu_memory = 1e30;  ///< Bytes a second that the CPU BLAS's threads reach in memory.
+  EmulationRates emulation{};
+};
+
+/// Flops a second of a large native gemm, from the attributes alone.
+double estimated_gpu_rate(Precision precision, const DeviceModel& device);
+
+/// The threads that copy for each of this many devices.
+int staging_threads_each(const Settings& settings, const HostModel& host, std::size_t devices);
+
+EmulationRates emulation_rates(Precision precision, const Settings& settings,
+                               std::span<const DeviceBudget> devices);
+
+/// There must be at least one device.
+Rates rates_for(Routine routine, const Settings& settings, const HostModel& host,
+                std::span<const DeviceBudget> devices, const BlasModel& blas = {});
+/// For a machine whose only GPU is this one.
+Rates rates_for(Routine routine, const Settings& settings, const HostModel& host, const DeviceModel& device,
+                const BlasModel& blas = {});
+
+/// The order of the square gemm whose rate `emulated_rate` gives.
+inline constexpr std::int64_t emulated_rate_order = 4096;
+
+}  // namespace blasoff

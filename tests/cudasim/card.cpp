@@ -1,0 +1,114 @@
+#include "card.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <span>
+
+#include "machine.h"
+
+namespace cudasim {
+namespace {
+
+constexpr double gib = 1 << 30;
+
+constexpr Card unnamed_card{"", 90, 132, 1'980'000, 2, 8 * gib, 3.352e12, 0.055};
+constexpr std::array cards{Card{"v100", 70, 80, 1'380'000, 2, 16 * gib, 0.9e12, 0},
+                           Card{"a100", 80, 108, 1'410'000, 2, 40 * gib, 1.555e12, 0.065},
+                           Card{"h100", 90, 132, 1'980'000, 2, 80 * gib, 3.35e12, 0.055},
+                           Card{"h200", 90, 132, 1'980'000, 2, 141e9, 4.8e12, 0.06},
+                           Card{"b200", 100, 148, 1'980'000, 2, 180e9, 7.7e12, 0.2},
+                           Card{"t4", 75, 40, 1'590'000, 32, 16e9, 0.32e12, 0},
+                           Card{"a10", 86, 72, 1'695'000, 64, 24e9, 0.6e12, 0.8},
+                           Card{"l4", 89, 58, 2'040'000, 64, 24e9, 0.3e12, 0.7},
+                           Card{"l40s", 89, 142, 2'520'000, 64, 48e9, 0.864e12, 0.8},
+                           Card{"gb10", 121, 48, 2'400'000, 64, 128e9, 0.273e12, 0.7},
+                           Card{"rtx3060", 86, 28, 1'777'000, 64, 12 * gib, 0.36e12, 0.85},
+                           Card{"rtx3090", 86, 82, 1'695'000, 64, 24 * gib, 0.936e12, 0.85},
+                           Card{"rtx4090", 89, 128, 2'520'000, 64, 24 * gib, 1.008e12, 0.9},
+                           Card{"rtx5080", 120, 84, 2'617'000, 64, 16 * gib, 0.96e12, 1},
+                           Card{"rtx5090", 120, 170, 2'410'000, 64, 32 * gib, 1.792e12, 1}};
+
+struct Gain {
+  double order;
+  double gain;
+};
+
+/// Straight lines between the points on a logarithmic scale, and level beyond them.
+double gain_at(std::span<const Gain> points, double order) {
+  const auto above = std::ranges::upper_bound(points, order, {}, &Gain::order);
+  if (above == points.begin()) return points.front().gain;
+  if (above == points.end()) return points.back().gain;
+  const Gain& below = *(above - 1);
+  const double way = std::log(order / below.order) / std::log(above->order / below.order);
+  return below.gain * std::pow(above->gain / below.gain, way);
+}
+
+double on_this_card(double time_on_rtx5080) {
+  return time_on_rtx5080 / std::max(card().emulation_gain, 0.01);
+}
+
+}  // namespace
+
+const Card& card() {
+  static const Card& chosen = []() -> const Card& {
+    const char* name = std::getenv("CUDASIM_GPU");
+    if (name == nullptr || *name == '\0') return unnamed_card;
+    const auto* found = std::ranges::find(cards, name, &Card::name);
+    if (found == cards.end()) violation("CUDASIM_GPU must name a preset, such as rtx5080");
+    return *found;
+  }();
+  return chosen;
+}
+
+bool has_named_card() { return !card().name.empty(); }
+
+int capability_of(int device) { return static_cast<int>(setting("CAPABILITY", card().capability, device)); }
+
+int cublas_version(int major) {
+  const int wanted = static_cast<int>(setting("CUBLAS_VERSION", has_named_card() ? 130800 : 0));
+  return wanted / 10000 == major ? wanted : 10000 * major + 100;
+}
+
+int solver_version(int major) {
+  const int wanted = static_cast<int>(setting("SOLVER_VERSION", has_named_card() ? 120304 : 0));
+  return wanted / 10000 == major ? wanted : 10000 * major;
+}
+
+// The gains are those published for an RTX 5080 with cuBLAS 13.8, in dynamic mode. That at 1024 is carried
+// over from a fixed mantissa, and below it the gain is taken to fall with the order.
+double emulated_gemm_time(double m, double n, double k, int cublas_version) {
+  constexpr std::array squares{Gain{16, 0.086},  Gain{1024, 5.5}, Gain{2048, 7.4},
+                               Gain{4096, 11.7}, Gain{8192, 17},  Gain{12000, 21.7}};
+  const double order = 2 * m * n / (m + n);
+  // Ozaki's first scheme alone levels off.
+  const double square_gain = std::min(gain_at(squares, order), cublas_version < 130700 ? 9.5 : 1e9);
+  // Updates with inner sizes of 128 to 2048 lose this much to writing their results.
+  const double for_short_sums = 42 * std::max(0.0, 1 / k - 1 / order);
+  return on_this_card(1 / square_gain + for_short_sums);
+}
+
+// At order 8192 these take 0.35 and 0.2 of their native time, most of it in blocks on the diagonal.
+double emulated_rank_update_time(double order) {
+  const double native_share = std::min(1.0, 2300 / order);
+  return native_share + (1 - native_share) * on_this_card(0.097);
+}
+
+double emulated_trsm_time(double order) {
+  const double native_share = std::min(1.0, 790 / order);
+  return native_share + (1 - native_share) * on_this_card(0.115);
+}
+
+double emulated_solver_time(std::string_view routine, double order) {
+  constexpr std::array lu{Gain{1024, 1}, Gain{2048, 1.44}, Gain{4096, 2}, Gain{8192, 3.5}, Gain{12000, 4.9}};
+  constexpr std::array qr{Gain{1024, 1}, Gain{2048, 1.1}, Gain{4096, 1.35}, Gain{8192, 1.55}};
+  constexpr std::array eigenproblem{Gain{1024, 1}, Gain{8192, 1.15}};
+  double gain = 1;
+  if (routine.starts_with("getr")) gain = gain_at(lu, order);
+  if (routine.ends_with("qr") || routine == "geqrf") gain = gain_at(qr, order);
+  if (routine.starts_with("sy")) gain = gain_at(eigenproblem, order);
+  // cuSOLVER stays native where it expects no gain.
+  return card().single_to_double_ratio > 2 ? 1 / gain : 1;
+}
+
+}  // namespace cudasim

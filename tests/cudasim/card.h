@@ -1,0 +1,35 @@
+// The cards that cudasim can play, and how much quicker they are when they emulate FP64.
+#pragma once
+
+#include <string_view>
+
+namespace cudasim {
+
+struct Card {
+  std::string_view name;
+  int capability;
+  int multiprocessors;
+  int clock_kilohertz;
+  int single_to_double_ratio;
+  double memory_bytes;
+  double memory_rate;
+  double emulation_gain;  ///< Relative to that of an RTX 5080.
+};
+
+/// The one that CUDASIM_GPU names. Without that, an H100 with 8 GiB.
+const Card& card();
+bool has_named_card();
+int capability_of(int device);
+
+/// As NVIDIA's headers write versions: 130800 is 13.8.0.
+int cublas_version(int major);
+int solver_version(int major);
+
+/// The time of an emulated gemm over that of a native one, by the published times for its shape.
+double emulated_gemm_time(double m, double n, double k, int cublas_version);
+/// The same for cuBLAS's own syrk or trsm of this order, and for one of cuSOLVER's routines.
+double emulated_rank_update_time(double order);
+double emulated_trsm_time(double order);
+double emulated_solver_time(std::string_view routine, double order);
+
+}  // namespace cudasim
