@@ -56,7 +56,7 @@ NodeRank node_rank() {
     if (const auto index = first_number({index_name}, 0); index && *index < most_ranks) {
       const int count =
           *count_name == '\0' ? flux_ranks_on_node() : first_number({count_name}, 1).value_or(1);
-      return {*index, std::clamp(count, *index + 1, most_ranks)};
+      return {*index, std::clamp(count, *index + 1, most_ranks), true};
     }
   }
   return {};

@@ -20,6 +20,7 @@ std::optional<int> mpi_rank();
 struct NodeRank {
   int index = 0;
   int count = 1;
+  bool is_from_launcher = false;
 };
 NodeRank node_rank();
 

@@ -149,13 +149,19 @@ Config make_config(const Reading& file, const std::vector<Assignment>& overrides
   return config;
 }
 
-Config load_config(const ConfigFile& file, const std::vector<Assignment>& flags, const Reading& tuned) {
-  std::vector<Assignment> overrides;
+std::vector<Assignment> read_variables() {
+  std::vector<Assignment> variables;
   for (const Option& option : options()) {
     const std::string name = option.variable();
     if (const auto value = variable(name.c_str()))
-      overrides.push_back({{}, std::string(option.key), *value, name});
+      variables.push_back({{}, std::string(option.key), *value, name});
   }
+  return variables;
+}
+
+Config load_config(const ConfigFile& file, const std::vector<Assignment>& flags, const Reading& tuned,
+                   const std::vector<Assignment>& variables) {
+  std::vector<Assignment> overrides = variables;
   for (const Assignment& flag : flags) ++overrides.emplace_back(flag).layer;
   const std::array beneath{file.site, tuned};
   Config config =

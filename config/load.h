@@ -13,9 +13,12 @@ namespace blasoff {
 Config make_config(const Reading& file, const std::vector<Assignment>& overrides = {},
                    std::span<const Reading> beneath = {});
 
-/// From the site's defaults, the `tuned` rates, a config file, this process's BLASOFF_* variables, and
+/// This process's BLASOFF_* variables, as they are now.
+std::vector<Assignment> read_variables();
+
+/// From the site's defaults, the `tuned` rates, a config file, `variables`, and
 /// `flags`.
 Config load_config(const ConfigFile& file = read_config_file(), const std::vector<Assignment>& flags = {},
-                   const Reading& tuned = {});
+                   const Reading& tuned = {}, const std::vector<Assignment>& variables = read_variables());
 
 }  // namespace blasoff

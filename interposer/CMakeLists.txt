@@ -10,10 +10,12 @@ blasoff_layer(plan
   USES blasoff_lapack blasoff_config)
 
 blasoff_layer(loader
-  SOURCES dependencies.cpp elf_object.cpp fork_fence.cpp library_group.cpp loaded_objects.cpp scopes.cpp slot_writer.cpp
+  SOURCES dependencies.cpp elf_object.cpp fork_fence.cpp library_group.cpp load_order.cpp loaded_objects.cpp
+          scopes.cpp slot_writer.cpp
   USES ${CMAKE_DL_LIBS})
 blasoff_layer(system
-  SOURCES caller_state.cpp errand.cpp exit_gate.cpp placement.cpp processors.cpp spark.cpp threads.cpp tuned_rates.cpp
+  SOURCES caller_state.cpp cgroup.cpp device_claim.cpp errand.cpp exit_gate.cpp host_memory.cpp placement.cpp
+          processors.cpp spark.cpp threads.cpp tuned_rates.cpp
   USES blasoff_config blasoff_loader Threads::Threads
   PRIVATELY json_headers)
 blasoff_layer(cpu
@@ -40,7 +42,7 @@ blasoff_layer(staging
   USES blasoff_plan blasoff_system
   PRIVATELY blasoff_cuda)
 blasoff_layer(memory
-  SOURCES arena.cpp autopin.cpp lender.cpp locator.cpp
+  SOURCES arena.cpp autopin.cpp idle_release.cpp lender.cpp locator.cpp
   USES blasoff_cuda blasoff_plan blasoff_system)
 blasoff_layer(execute
   SOURCES emulation_test.cpp gpu.cpp gpu_set.cpp kernel_launch.cpp pipeline.cpp resident_call.cpp run.cpp
@@ -49,7 +51,7 @@ blasoff_layer(execute
   USES blasoff_cpu blasoff_memory blasoff_report blasoff_staging)
 blasoff_layer(runtime
   SOURCES blas_operation.cpp control.cpp dispatch.cpp lapack_operation.cpp live_config.cpp offload.cpp process.cpp
-          reports.cpp
+          program_cuda.cpp reports.cpp
   USES blasoff_execute)
 blasoff_layer(abi
   SOURCES bindings.cpp entry.cpp lapack_entry.cpp loader_calls.cpp references.cpp

@@ -41,7 +41,7 @@ add_library(preload_cases OBJECT
   preload/doctor_test.cpp preload/emulated_math_test.cpp preload/fault_test.cpp preload/host_state_test.cpp
   preload/interface_test.cpp preload/layers_test.cpp preload/verdict_test.cpp
   preload/lapack_test.cpp preload/layout_test.cpp preload/install_test.cpp preload/lifecycle_test.cpp
-  preload/loader_test.cpp preload/numerical_test.cpp preload/report_test.cpp preload/settings_test.cpp
+  preload/loader_quirks_test.cpp preload/neighbour_test.cpp preload/loader_test.cpp preload/numerical_test.cpp preload/report_test.cpp preload/settings_test.cpp
   preload/sharing_test.cpp preload/summary_test.cpp preload/toolkit_test.cpp)
 set_target_properties(preload_cases PROPERTIES UNITY_BUILD ON)
 target_link_libraries(preload_cases PUBLIC catch_main json_headers)

@@ -72,26 +72,44 @@ std::array<int, 3> extent_words(Export symbol) {
   return {word_of(Role::m), word_of(Role::n), word_of(Role::k)};
 }
 
+/// The places of A, B and C in the frame. A routine that has no B gets A twice.
+std::array<int, 3> operand_offsets(Export symbol) {
+  const ExportedRoutine& row = symbol.row();
+  const Convention convention = symbol.spelling().convention;
+  const Signature signature(convention, row.routine.family, row.form);
+  const auto offset_of = [&](Role role) {
+    int word = 0;
+    for (std::size_t position = 0; position < signature.position_of(role); ++position) {
+      const Passing passing = passing_of(convention, row.routine, signature[position], row.form);
+      const bool is_real = passing == Passing::real32 || passing == Passing::real64;
+      if (!is_real || frame_layout.reals_take_words) ++word;
+    }
+    return Frame::offset_of_word(word);
+  };
+  return {offset_of(Role::a), offset_of(signature.has(Role::b) ? Role::b : Role::a), offset_of(Role::c)};
+}
+
 Passage* make_passage(Export symbol, std::unique_ptr<cpu::Choice> cpu) {
+  auto* passage = new (std::nothrow) Passage;
+  if (passage == nullptr) return nullptr;
   const ExportedRoutine& row = symbol.row();
   const auto [m, n, k] = extent_words(symbol);
-  const bool by_address = symbol.spelling().convention == Convention::fortran;
-  const bool is_wide = cpu->caller_width == Width::ilp64;
-  return new (std::nothrow) Passage{gate_for(by_address, is_wide, m, k - m + 1),
-                                    0,
-                                    cpu->function,
-                                    0,
-                                    0,
-                                    Frame::offset_of_word(m),
-                                    Frame::offset_of_word(n),
-                                    Frame::offset_of_word(k),
-                                    by_address,
-                                    is_wide,
-                                    has_side(row.routine.family),
-                                    symbol.is_of_lapack(),
-                                    symbol,
-                                    symbol.symbol(),
-                                    std::move(cpu)};
+  passage->by_address = symbol.spelling().convention == Convention::fortran;
+  passage->is_wide = cpu->caller_width == Width::ilp64;
+  // A batch of no groups may pass null for its arrays of extents.
+  passage->gate = row.form == Form::single ? gate_for(passage->by_address, passage->is_wide, m, k - m + 1)
+                                           : closed_gate();
+  passage->function = cpu->function;
+  passage->m_offset = Frame::offset_of_word(m);
+  passage->n_offset = Frame::offset_of_word(n);
+  passage->k_offset = Frame::offset_of_word(k);
+  if (!symbol.is_of_lapack()) passage->operand_offsets = operand_offsets(symbol);
+  passage->has_side = has_side(row.routine.family);
+  passage->goes_by_edge = symbol.is_of_lapack();
+  passage->symbol = symbol;
+  passage->name = symbol.symbol();
+  passage->cpu = std::move(cpu);
+  return passage;
 }
 
 /// Needs the objects held, so that the last to write has read the latest settings.
@@ -121,8 +139,9 @@ std::size_t shared_stub(Binding::Kind kind, Export symbol, const cpu::Origin& or
   return new_stub(kind, symbol, origin, nullptr, {});
 }
 
-std::size_t waiting_stub(Export symbol, const link_map* importer, const loader::Reference& reference) {
-  return new_stub(Binding::Kind::waiting, symbol, {}, importer, reference);
+std::size_t waiting_stub(Binding::Kind kind, Export symbol, const link_map* importer,
+                         const loader::Reference& reference) {
+  return new_stub(kind, symbol, {}, importer, reference);
 }
 
 void forget_unloaded(int first_doubtful) {

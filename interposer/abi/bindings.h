@@ -24,6 +24,7 @@ struct Passage {
   int m_offset = 0;  ///< This and the next two are places in the frame.
   int n_offset = 0;
   int k_offset = 0;
+  std::array<int, 3> operand_offsets{};  ///< Those of a BLAS routine's A, B and C.
   bool by_address = false;
   bool is_wide = false;
   bool has_side = false;      ///< k is m or n.
@@ -43,6 +44,8 @@ struct Binding {
     orphan,   ///< Its library has gone, and a slot may still hold it.
     dlsym,
     dlclose,
+    cuda_start,  ///< The program's own `cuInit`, or the function through which it finds that.
+    unplaced,    ///< Like `waiting`, where only the loader knows which library the reference leads to.
   };
 
   std::atomic<Kind> kind;
@@ -63,7 +66,9 @@ extern constinit std::atomic<const Passage*> passages[stub_count] asm("blasoff_p
 
 /// One for all who have the same origin, so that addresses of one function stay equal.
 std::size_t shared_stub(Binding::Kind kind, Export symbol, const cpu::Origin& origin);
-std::size_t waiting_stub(Export symbol, const link_map* importer, const loader::Reference& reference);
+/// For one GOT entry. `kind` is `waiting` or `unplaced`.
+std::size_t waiting_stub(Binding::Kind kind, Export symbol, const link_map* importer,
+                         const loader::Reference& reference);
 
 /// Frees the stubs of objects that are gone. One at `first_doubtful` or later in the list may be another that
 /// has taken the same place, so its library is asked about again.

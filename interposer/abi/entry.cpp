@@ -80,54 +80,78 @@ void* handle(const Passage& passage, const Frame& frame) {
   std::abort();
 }
 
-}  // namespace
-
-// Takes no lock, and writes nothing. A negative extent counts as huge.
-[[gnu::no_sanitize("address", "thread", "undefined")]] void* blasoff_route(std::size_t stub,
-                                                                           const Frame* frame) {
-  const Passage* passage = passages[stub].load(std::memory_order_acquire);
-  if (passage == nullptr || passage->direct_volume.load(std::memory_order_relaxed) == 0 ||
-      (!passage->goes_by_edge && every_pointer_is_checked.load(std::memory_order_relaxed)))
-    return nullptr;
-  const auto extent = [&](int offset)
-      __attribute__((always_inline, no_sanitize("address", "thread", "undefined"))) {
-    const void* word = reinterpret_cast<const char*>(frame) + offset;
-    if (passage->by_address) word = frame->at<const void*>(offset);
-    return passage->is_wide ? *static_cast<const std::uint64_t*>(word)
-                            : static_cast<std::uint64_t>(*static_cast<const std::int32_t*>(word));
-  };
-  const std::uint64_t m = extent(passage->m_offset);
-  const std::uint64_t n = extent(passage->n_offset);
-  if (passage->goes_by_edge) {
-    const std::uint64_t edge = passage->direct_edge.load(std::memory_order_relaxed);
-    return m < edge && n < edge && extent(passage->k_offset) < edge ? passage->function : nullptr;
-  }
-  // Where the side decides k, the larger extent is taken.
-  const std::uint64_t k = passage->has_side ? (m > n ? m : n) : extent(passage->k_offset);
-  std::uint64_t volume = 0;
-  const bool is_huge = __builtin_mul_overflow(m, n, &volume) || __builtin_mul_overflow(volume, k, &volume);
-  return !is_huge && volume < passage->direct_volume.load(std::memory_order_relaxed) ? passage->function
-                                                                                     : nullptr;
+/// A negative extent counts as huge.
+[[gnu::always_inline, gnu::no_sanitize("address", "thread", "undefined")]] inline std::uint64_t extent_at(
+    const Passage& passage, const Frame& frame, int offset) {
+  const void* word = reinterpret_cast<const char*>(&frame) + offset;
+  if (passage.by_address) word = frame.at<const void*>(offset);
+  if (passage.is_wide) return *static_cast<const std::uint64_t*>(word);
+  return static_cast<std::uint64_t>(*static_cast<const std::int32_t*>(word));
 }
 
-void* blasoff_route_slowly(std::size_t stub, Frame* frame) {
-  const Binding& binding = bindings[stub];
-  switch (binding.kind) {
-    case Binding::Kind::dlsym: return on_dlsym(binding, *frame);
-    case Binding::Kind::dlclose: return on_dlclose(binding, *frame);
-    case Binding::Kind::routine: break;
-    default: {
-      void* address = resolve(stub, frame->return_address());
-      if (address == address_of_stub(stub)) give_up();
-      return address;
-    }
-  }
+/// Whether the call is too small to be offloaded or reported. It takes no lock, and writes nothing.
+[[gnu::no_sanitize("address", "thread", "undefined")]] bool is_small(const Passage& passage,
+                                                                     const Frame& frame) {
+  const std::uint64_t bound = passage.direct_volume.load(std::memory_order_relaxed);
+  if (bound == 0) return false;
+  const std::uint64_t m = extent_at(passage, frame, passage.m_offset);
+  const std::uint64_t n = extent_at(passage, frame, passage.n_offset);
+  // Where the side decides k, the larger extent is taken.
+  const std::uint64_t k = passage.has_side ? std::max(m, n) : extent_at(passage, frame, passage.k_offset);
+  if (passage.goes_by_edge) return std::max({m, n, k}) < passage.direct_edge.load(std::memory_order_relaxed);
+  std::uint64_t volume = 0;
+  const bool is_huge = __builtin_mul_overflow(m, n, &volume) || __builtin_mul_overflow(volume, k, &volume);
+  return !is_huge && volume < bound;
+}
+
+/// LAPACK's operands are always taken to be the host's.
+bool may_have_cuda_operand(const Passage& passage, const Frame& frame) {
+  if (!every_pointer_is_checked.load(std::memory_order_relaxed) || passage.symbol.is_of_lapack())
+    return false;
+  const auto [a, b, c] = passage.operand_offsets;
+  return !are_host_pointers({frame.at<const void*>(a), frame.at<const void*>(b), frame.at<const void*>(c)});
+}
+
+void* route_to_routine(std::size_t stub, Frame& frame) {
   const bool is_first = passages[stub] == nullptr;
   const Passage* passage = passage_of(stub);
-  if (passage == nullptr && binding.origin.function == nullptr) give_up();
-  if (passage == nullptr) return binding.origin.function;
+  if (passage == nullptr) {
+    void* const function = bindings[stub].origin.function;
+    if (function == nullptr) give_up();
+    return function;
+  }
   if (is_first) return address_of_stub(stub);
-  return passage->symbol.is_of_lapack() ? handle_lapack(*passage, *frame) : handle(*passage, *frame);
+  void* const next =
+      passage->symbol.is_of_lapack() ? handle_lapack(*passage, frame) : handle(*passage, frame);
+  if (take_news_of_tuned_rates()) refresh_passages();
+  return next;
+}
+
+/// It is kept apart, so that a small call does not pay for setting up its large stack frame.
+[[gnu::noinline]] void* route_slowly(std::size_t stub, Frame& frame) {
+  const Binding& binding = bindings[stub];
+  switch (binding.kind) {
+    case Binding::Kind::routine: return route_to_routine(stub, frame);
+    case Binding::Kind::dlsym: return on_dlsym(binding, frame);
+    case Binding::Kind::dlclose: return on_dlclose(binding, frame);
+    case Binding::Kind::cuda_start: return on_cuda_start(binding);
+    case Binding::Kind::unplaced: return resolve_unplaced(stub);
+    case Binding::Kind::unused:
+    case Binding::Kind::waiting:
+    case Binding::Kind::orphan: break;
+  }
+  void* address = resolve(stub, frame.return_address());
+  if (address == address_of_stub(stub)) give_up();
+  return address;
+}
+
+}  // namespace
+
+void* blasoff_route(std::size_t stub, Frame* frame) {
+  const Passage* passage = passages[stub].load(std::memory_order_acquire);
+  if (passage != nullptr && is_small(*passage, *frame) && !may_have_cuda_operand(*passage, *frame))
+    return passage->function;
+  return route_slowly(stub, *frame);
 }
 
 }  // namespace blasoff

@@ -75,12 +75,11 @@ class Frame {
 extern "C" {
 [[gnu::visibility("hidden")]] extern char blasoff_stubs[];  // NOLINT(modernize-avoid-c-arrays)
 [[gnu::visibility("hidden")]] extern char blasoff_gates[];  // NOLINT(modernize-avoid-c-arrays)
+/// A gate that lets no call through, for a routine whose extents a gate cannot read.
+[[gnu::visibility("hidden")]] extern char blasoff_closed_gate[];  // NOLINT(modernize-avoid-c-arrays)
 
-/// Gives the function for a small call, or null. The floating-point registers are not saved yet, so it uses
-/// none.
-[[gnu::visibility("hidden")]] void* blasoff_route(std::size_t stub, const Frame* frame);
 /// Gives the function to jump to, or null if the call has been done.
-[[gnu::visibility("hidden")]] void* blasoff_route_slowly(std::size_t stub, Frame* frame);
+[[gnu::visibility("hidden")]] void* blasoff_route(std::size_t stub, Frame* frame);
 }
 
 /// On x86-64, saving and restoring the registers would be most of a small call's cost. So a stub first goes
@@ -92,6 +91,14 @@ inline const void* gate_for([[maybe_unused]] bool by_address, [[maybe_unused]] b
   constexpr std::size_t gate_bytes = 128;
   const std::size_t kind = (by_address ? 2 : 0) + (is_wide ? 1 : 0);
   return blasoff_gates + ((kind * 6 + first) * 3 + count - 1) * gate_bytes;
+#else
+  return nullptr;
+#endif
+}
+
+inline const void* closed_gate() {
+#ifdef __x86_64__
+  return blasoff_closed_gate;
 #else
   return nullptr;
 #endif

@@ -64,26 +64,33 @@ class Lookup {
   Definition find() const {
     // Julia's table would only be told to forward to itself.
     if (handle_ == RTLD_DEFAULT) return loader::find_for(asker_, {name_}, cpu::only_forwards);
-    if (handle_ == RTLD_NEXT)
-      return loader::find_in(loader::global_scope(), {name_}, cpu::only_forwards, asker_);
-    return loader::find_in(loader::scope_of_handle(static_cast<link_map*>(handle_)), {name_},
-                           cpu::only_forwards);
+    if (handle_ == RTLD_NEXT) return loader::find_global({name_}, cpu::only_forwards, asker_);
+    return loader::find_by_handle(static_cast<link_map*>(handle_), {name_}, cpu::only_forwards);
   }
 
   void* in_place_of_ours() const {
     void* address = nullptr;
     std::size_t stand_in = 0;
+    Definition found;
     loader::with_objects_held([&] {
-      if (const Definition found = find()) {
+      found = find();
+      if (found.is_doubtful) return;
+      if (found) {
         const bool keeps = handle_ == RTLD_DEFAULT;
         address = is_ahead_of_us(found.object) ? found.address : address_for(symbol_, found, asker_, keeps);
       } else if (!has_routines_like(symbol_, asker_)) {
         stand_in = shared_stub(Binding::Kind::routine, symbol_, {.importer = asker_, .is_optional = true});
       }
     });
+    if (found.is_doubtful) address = loader::settle_doubt(found, name_);
     if (stand_in != 0 && passage_of(stand_in) != nullptr) address = address_of_stub(stand_in);
-    // `dlerror` must tell of this lookup. From here, the one that is asked for next fails as that one did.
-    address != nullptr ? static_cast<void>(dlerror()) : static_cast<void>(dlsym(RTLD_NEXT, name_));
+    // `dlerror` must describe this lookup: nothing after a success, and the loader's own message after a
+    // failure. A search of the libraries behind blasoff fails too, and so leaves that message.
+    if (address != nullptr) {
+      dlerror();
+    } else {
+      static_cast<void>(dlsym(RTLD_NEXT, name_));
+    }
     return address;
   }
 
@@ -96,12 +103,25 @@ class Lookup {
 
 }  // namespace
 
+// The CUDA runtime finds every other function of the driver through cuGetProcAddress, at its first call.
+bool starts_cuda(const char* name) {
+  if (name[0] != 'c' || name[1] != 'u') return false;
+  const std::string_view text = name;
+  return text == "cuInit" || text.starts_with("cuGetProcAddress");
+}
+
+void* on_cuda_start(const Binding& binding) {
+  if (!Errand::is_in_own_work()) notice_program_starting_cuda();
+  return binding.origin.function;
+}
+
 void* on_dlsym(const Binding& binding, Frame& frame) {
   const int error = errno;
   void* const function = binding.origin.function;
   // An object that did not announce its loading is bound before the program can call into it.
   if (const auto* handle = frame.word<const link_map*>(0); handle != RTLD_DEFAULT && handle != RTLD_NEXT)
     bind_objects_up_to(handle);
+  if (starts_cuda(frame.word<const char*>(1))) return on_cuda_start(binding);
   const auto symbol = export_named(frame.word<const char*>(1));
   const auto answer =
       symbol ? Lookup(reinterpret_cast<Dlsym*>(function), *symbol, frame).answer() : std::nullopt;

@@ -10,4 +10,8 @@ namespace blasoff {
 void* on_dlsym(const Binding& binding, Frame& frame);
 void* on_dlclose(const Binding& binding, Frame& frame);
 
+/// Whether a program that calls this function of the driver, or looks it up, is about to start CUDA.
+bool starts_cuda(const char* name);
+void* on_cuda_start(const Binding& binding);
+
 }  // namespace blasoff

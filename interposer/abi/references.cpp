@@ -6,6 +6,7 @@
 #include <limits>
 #include <utility>
 
+#include "abi/loader_calls.h"
 #include "cpu/recognition.h"
 #include "loader/dependencies.h"
 #include "loader/slot_writer.h"
@@ -36,6 +37,16 @@ void* stand_in_for(Export symbol, const link_map* importer) {
   return address_of_stub(std::max(symbol.index, shared_stub(Kind::routine, symbol, {.importer = importer})));
 }
 
+/// The functions other than BLAS and LAPACK whose calls blasoff must know of.
+std::optional<Kind> watched_kind(const Reference& reference) {
+  if (reference.kind == Reference::Kind::copy) return std::nullopt;
+  if (starts_cuda(reference.name)) return Kind::cuda_start;
+  if (reference.name[0] != 'd') return std::nullopt;
+  if (std::strcmp(reference.name, "dlsym") == 0) return Kind::dlsym;
+  if (std::strcmp(reference.name, "dlclose") == 0) return Kind::dlclose;
+  return std::nullopt;
+}
+
 class ObjectBinder {
  public:
   explicit ObjectBinder(const link_map* importer)
@@ -45,15 +56,22 @@ class ObjectBinder {
     if (cpu::is_interposer(object_)) return;
     object_.for_each_reference([&](const Reference& reference) {
       if (const auto symbol = export_named(reference.name)) {
-        reference.kind == Reference::Kind::copy ? copy_variable(reference) : bind_routine(*symbol, reference);
-      } else if (reference.name[0] == 'd' && reference.kind != Reference::Kind::copy) {
-        if (std::strcmp(reference.name, "dlsym") == 0) watch(Kind::dlsym, reference);
-        if (std::strcmp(reference.name, "dlclose") == 0) watch(Kind::dlclose, reference);
+        bind_export(*symbol, reference);
+      } else if (const auto kind = watched_kind(reference)) {
+        watch(*kind, reference);
       }
     });
   }
 
  private:
+  void bind_export(Export symbol, const Reference& reference) {
+    if (reference.kind == Reference::Kind::copy) {
+      copy_variable(reference);
+    } else {
+      bind_routine(symbol, reference);
+    }
+  }
+
   Definition look_up(const Reference& reference) const {
     return loader::find_for(importer_, object_.name_of(reference), cpu::is_interposer);
   }
@@ -80,22 +98,34 @@ class ObjectBinder {
       return;
 
     // A library that is loaded before the first call may yet come first.
-    if (waits && !(found && loader::is_permanent(found.object))) {
-      if (const std::size_t stub = waiting_stub(symbol, importer_, reference))
-        return static_cast<void>(writer_.write(reference.slot, address_of_stub(stub)));
+    const bool may_change = waits && !(found && loader::is_permanent(found.object));
+    if (may_change && defer(Kind::waiting, symbol, reference)) return;
+    // A variable cannot wait for a call, nor a weak reference that the program will test first.
+    const bool is_function =
+        found ? ELF64_ST_TYPE(found.symbol->st_info) != STT_OBJECT : !reference.is_weak();
+    if (found.is_doubtful && is_function && defer(Kind::unplaced, symbol, reference)) return;
+
+    void* address = nullptr;
+    if (found) {
+      address = address_for(symbol, found, importer_);
+    } else if (!reference.is_weak()) {
+      address = stand_in_for(symbol, importer_);
     }
-    char* address = nullptr;
-    if (found || !reference.is_weak())
-      address =
-          static_cast<char*>(found ? address_for(symbol, found, importer_) : stand_in_for(symbol, importer_));
-    if (address != value)
-      writer_.write(reference.slot, address == nullptr ? nullptr : address + reference.addend);
+    if (address == value) return;
+    writer_.write(reference.slot,
+                  address == nullptr ? nullptr : static_cast<char*>(address) + reference.addend);
+  }
+
+  /// Leaves the lookup to the first call. False if no stub is left.
+  bool defer(Kind kind, Export symbol, const Reference& reference) {
+    const std::size_t stub = waiting_stub(kind, symbol, importer_, reference);
+    if (stub != 0) writer_.write(reference.slot, address_of_stub(stub));
+    return stub != 0;
   }
 
   /// The loader took our export for the library's variable, and so copied nothing.
   void copy_variable(const Reference& reference) {
-    const Definition found =
-        loader::find_in(loader::global_scope(), object_.name_of(reference), cpu::is_interposer, importer_);
+    const Definition found = loader::find_global(object_.name_of(reference), cpu::is_interposer, importer_);
     void* own = static_cast<void*>(reference.slot);
     if (found && loader::is_permanent(importer_) && !is_ahead_of_us(found.object) && writer_.open(own))
       std::memcpy(own, found.address, std::min(found.symbol->st_size, reference.symbol->st_size));
@@ -128,7 +158,8 @@ void begin() {
 /// `are_all_old`: nothing has been loaded since the objects were unloaded.
 void count_unloads(bool are_all_old) {
   const std::uint64_t unloads = loader::load_counts().unloads;
-  const auto gone = static_cast<int>(unloads - std::exchange(progress.unloads, unloads));
+  const auto gone = static_cast<int>(unloads - progress.unloads);
+  progress.unloads = unloads;
   if (gone == 0) return;
   int permanent = 0;
   for (const link_map* each = loader::first_object(); loader::is_permanent(each); each = each->l_next)
@@ -168,11 +199,16 @@ void bind_all_if_new(const link_map* caller) {
   errno = error;
 }
 
+/// Null if only the loader can tell.
 void* resolve_waiting(Binding& binding) {
   const Export symbol{binding.symbol};
   const loader::ElfObject importer(binding.importer);
   const Definition found =
       loader::find_for(binding.importer, importer.name_of(binding.reference), cpu::is_interposer);
+  if (found.is_doubtful) {
+    binding.kind = Kind::unplaced;
+    return nullptr;
+  }
   void* address =
       found ? address_for(symbol, found, binding.importer) : stand_in_for(symbol, binding.importer);
   loader::SlotWriter(binding.importer).write(binding.reference.slot, address);
@@ -188,8 +224,7 @@ void* resolve_export(Export symbol, const void* caller) {
   const Definition found = loader::find_for(importer, {name.data()}, cpu::only_forwards);
   if (found && !is_ahead_of_us(found.object)) return address_for(symbol, found, importer);
   // One that is ahead of us can only have called us by passing its call on.
-  const Definition next =
-      loader::find_in(loader::global_scope(), {name.data()}, cpu::only_forwards, loader::our_object());
+  const Definition next = loader::find_global({name.data()}, cpu::only_forwards, loader::our_object());
   return next ? address_for(symbol, next, importer) : stand_in_for(symbol, importer);
 }
 
@@ -242,6 +277,27 @@ void* resolve(std::size_t stub, const void* caller) {
                   ? resolve_waiting(binding)
                   : resolve_export({stub < Export::count ? stub : binding.symbol}, caller);
   });
+  errno = error;
+  return address != nullptr ? address : resolve_unplaced(stub);
+}
+
+void* resolve_unplaced(std::size_t stub) {
+  const int error = errno;
+  const Binding& binding = bindings[stub];
+  const Reference& reference = binding.reference;
+  Definition found;
+  loader::with_objects_held([&] {
+    const loader::ElfObject importer(binding.importer);
+    found = loader::find_for(binding.importer, importer.name_of(reference), cpu::is_interposer);
+  });
+  void* address = loader::settle_doubt(found, reference.name);
+  loader::with_objects_held([&] {
+    if (address == nullptr) address = stand_in_for({binding.symbol}, binding.importer);
+    if (const link_map* provider = loader::object_holding(address))
+      loader::note_dependency(binding.importer, provider);
+    loader::SlotWriter(binding.importer).write(reference.slot, address);
+  });
+  warn_of_unknown_loader();
   errno = error;
   return address;
 }

@@ -25,5 +25,8 @@ void* address_for(Export symbol, const loader::Definition& found, const link_map
 /// For a call through a stub that stands for no one routine: the stub or function that it should go
 /// to.
 void* resolve(std::size_t stub, const void* caller);
+/// For a call through an `unplaced` stub. The GOT entry gets the library's own function, so its calls are
+/// neither offloaded nor reported.
+void* resolve_unplaced(std::size_t stub);
 
 }  // namespace blasoff

@@ -76,6 +76,12 @@ blasoff_try_gate:
   jne blasoff_enter
   jmp *(%r10)
 
+  .globl blasoff_closed_gate
+  .hidden blasoff_closed_gate
+blasoff_closed_gate:
+  endbr64
+  jmp blasoff_enter
+
   .balign 128
   .globl blasoff_gates
   .hidden blasoff_gates
@@ -110,34 +116,23 @@ blasoff_gates:
   .cfi_adjust_cfa_offset 200
   blasoff_words blasoff_save
   mov %r11, 56(%rsp)
-  mov %r11, %rdi
-  mov %rsp, %rsi
-  call blasoff_route
-  test %rax, %rax
-  jz 2f
-1:
-  mov %rax, %r11
-  blasoff_words blasoff_load
-  .cfi_remember_state
-  add $200, %rsp
-  .cfi_adjust_cfa_offset -200
-  jmp *%r11
-2:
-  .cfi_restore_state
   .irp i, 0, 1, 2, 3, 4, 5, 6, 7
     movups %xmm\i, 64 + 16 * \i(%rsp)
   .endr
-  mov 56(%rsp), %rdi
+  mov %r11, %rdi
   mov %rsp, %rsi
-  call blasoff_route_slowly
+  call blasoff_route
+  mov %rax, %r11
   .irp i, 0, 1, 2, 3, 4, 5, 6, 7
     movups 64 + 16 * \i(%rsp), %xmm\i
   .endr
-  test %rax, %rax
-  jnz 1b
-  mov 48(%rsp), %rax
+  blasoff_words blasoff_load
   add $200, %rsp
   .cfi_adjust_cfa_offset -200
+  test %r11, %r11
+  jz 1f
+  jmp *%r11
+1:
   ret
 .endm
 )"
@@ -172,16 +167,11 @@ R"(
   .cfi_offset 30, -216
   mov x29, sp
   blasoff_words stp
+  blasoff_reals stp
   mov x0, x17
   add x1, sp, 16
   bl blasoff_route
-  cbnz x0, 1f
-  blasoff_reals stp
-  ldr x0, [sp, 88]
-  add x1, sp, 16
-  bl blasoff_route_slowly
   blasoff_reals ldp
-1:
   mov x16, x0
   blasoff_words ldp
   ldp x29, x30, [sp], 224
@@ -227,20 +217,12 @@ R"(
   addis 2, 2, (.TOC. - 3b)@ha
   addi 2, 2, (.TOC. - 3b)@l
   blasoff_words std
-  std 11, 104(1)
+  blasoff_reals stfd
   mr 3, 11
   addi 4, 1, 32
   bl blasoff_route
   nop
-  cmpdi 3, 0
-  bne 1f
-  blasoff_reals stfd
-  ld 3, 104(1)
-  addi 4, 1, 32
-  bl blasoff_route_slowly
-  nop
   blasoff_reals lfd
-1:
   mr. 12, 3
   blasoff_words ld
   addi 1, 1, 224

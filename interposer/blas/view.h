@@ -39,8 +39,8 @@ struct View {
 
   std::byte* at(std::int64_t row, std::int64_t col) const { return data + (row + col * ld) * element_bytes; }
   std::int64_t pitch_bytes() const { return ld * element_bytes; }
-  /// The CPU must then leave it alone.
-  bool on_device() const { return location >= Location::device; }
+  /// The CPU cannot reach it. Managed memory is the CPU's too, and is staged as pageable memory is.
+  bool on_device() const { return location == Location::device; }
   bool empty() const { return rows == 0 || cols == 0; }
 
   /// A rectangle of this matrix, all of which counts.

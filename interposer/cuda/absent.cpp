@@ -17,7 +17,11 @@ std::vector<DeviceInfo> visible_devices() { refuse(); }
 Version cublas_version_for(const DeviceInfo& /*device*/, const std::string& /*cuda_path*/) { refuse(); }
 std::unique_ptr<Context> open_device(int /*id*/, const std::string& /*cuda_path*/) { refuse(); }
 
-Whereabouts locate(void* /*query*/, const View& /*view*/) { return {Whereabouts::Answer::not_started}; }
+std::optional<Error> solver_absence(const std::string& /*cuda_path*/) { return std::nullopt; }
+
+PointerInfo locate(void* /*query*/, const View& /*view*/) { return {DriverAnswer::not_started}; }
+PointerInfo locate_roughly(void* /*query*/, const void* /*address*/) { return {DriverAnswer::not_started}; }
+bool await_managed_memory(void* /*driver*/, const void* /*address*/) { return false; }
 
 ProfilerRange::ProfilerRange(const char* /*name*/) {}
 ProfilerRange::~ProfilerRange() = default;

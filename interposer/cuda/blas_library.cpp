@@ -24,13 +24,13 @@ std::string_view cublas_variable(const char* name) {
 
 FoundLibrary open_cublas(int driver_version, const DeviceModel& device, const std::string& cuda_path) {
   const bool suits_13 = suits_cublas_13(driver_version, device.capability);
-  std::vector<std::string> names{"libcublas.so.12"};
-  if (suits_13) names.insert(names.begin(), "libcublas.so.13");
+  const std::vector<std::string> names = cublas_sonames(driver_version, device.capability);
   // Only cuBLAS 13 can emulate, which is worth a second cuBLAS in the process to a card with weak FP64.
   const bool wants_newest = device.has_weak_fp64() && emulation_scheme_of(device) != EmulationScheme::none;
   FoundLibrary found = open_nvidia_library(names, cuda_path, wants_newest);
   if (found.handle != nullptr) return found;
-  const std::string refusal = found.refusal.empty() ? "" : "; cuda_path is not used: " + found.refusal;
+  std::string refusal = found.refusal.empty() ? "" : "; cuda_path is not used: " + found.refusal;
+  if (!found.load_error.empty()) refusal += "; " + found.load_error;
   if (driver_version < 13000) {
     throw Error(Reason::driver_too_old,
                 "libcublas.so.12 was not found, and the driver is too old for cuBLAS 13" + refusal);
@@ -72,8 +72,14 @@ EmulationBar emulation_bar_of_environment() {
   return cublas_variable(fixed_mantissa_variable).empty() ? EmulationBar::none : EmulationBar::fixed_mantissa;
 }
 
-BlasLibrary::BlasLibrary(int driver_version, const DeviceModel& device, const std::string& cuda_path)
-    : library_(open_cublas(driver_version, device, cuda_path)),
+std::vector<std::string> cublas_sonames(int driver_version, int capability) {
+  if (suits_cublas_13(driver_version, capability)) return {"libcublas.so.13", "libcublas.so.12"};
+  return {"libcublas.so.12"};
+}
+
+BlasLibrary::BlasLibrary(const Driver& driver, const DeviceModel& device, const std::string& cuda_path)
+    : driver_(driver),
+      library_(open_cublas(driver.version, device, cuda_path)),
       default_mode_is_inexact_(cublas_variable(emulation_switch_variable) == "1" &&
                                !cublas_variable(fixed_mantissa_variable).empty()),
       create_(resolve<decltype(create_)>("cublasCreate_v2")),
@@ -84,12 +90,40 @@ BlasLibrary::BlasLibrary(int driver_version, const DeviceModel& device, const st
   check_status(get_property(MAJOR_VERSION, &version_.major), "GetProperty");
   check_status(get_property(MINOR_VERSION, &version_.minor), "GetProperty");
   check_status(get_property(PATCH_LEVEL, &version_.patch), "GetProperty");
+  require_own_cublaslt();
   for (std::size_t i = 0; i < routines_.size(); ++i) {
     if (Routine::at(i).exists()) routines_[i] = resolve<void*>(symbol_of(Routine::at(i)));
     if (i >= batched_gemms_.size()) continue;
     batched_gemms_[i] = resolve<void*>(symbol_of(Routine::at(i), "StridedBatched"));
     geams_[i] = resolve<void*>(std::string("cublas") + "SDCZ"[i] + "geam");
   }
+}
+
+// A process has one libcublasLt for each soname. If the program loaded one of another release first, cuBLAS
+// is bound to that, and the two do not agree on their private structures.
+void BlasLibrary::require_own_cublaslt() const {
+  auto* const lt_version = reinterpret_cast<std::size_t (*)()>(dlsym(library_.handle, "cublasLtGetVersion"));
+  if (lt_version == nullptr) return;
+  const Version lt = Version::from_number(static_cast<int>(lt_version()));
+  if (lt == version_) return;
+  throw Error(Reason::no_cublas, "cuBLAS " + version_.text() + " from " + library_.path +
+                                     " is bound to the program's cuBLASLt " + lt.text());
+}
+
+void BlasLibrary::create(Handle& handle) const {
+  cublasHandle_t created = nullptr;
+  const cublasStatus_t status = create_(&created);
+  if (status == CUBLAS_STATUS_NOT_INITIALIZED && is_device_nearly_full(driver_))
+    throw Error(Reason::out_of_memory, "the device is too full for a cuBLAS handle");
+  // Only a shortage of memory may pass.
+  check_status(status, "Create", status != CUBLAS_STATUS_ALLOC_FAILED);
+  handle.handle = created;
+}
+
+void BlasLibrary::destroy(Handle& handle) const {
+  cublasHandle_t old = handle.handle;
+  handle = {};
+  if (old != nullptr) check_status(resolve<decltype(&cublasDestroy_v2)>("cublasDestroy_v2")(old), "Destroy");
 }
 
 cublasMath_t BlasLibrary::math_mode(Math math, Precision precision) const {
@@ -114,13 +148,7 @@ void BlasLibrary::set_to_emulate(Handle& handle) const {
 
 void BlasLibrary::prepare(Handle& handle, CUstream stream, const Arithmetic& arithmetic) const {
   const std::span<std::byte> workspace = arithmetic.workspace;
-  if (handle.handle == nullptr) {
-    cublasHandle_t created = nullptr;
-    const cublasStatus_t status = create_(&created);
-    // Only a shortage of memory may pass.
-    check_status(status, "Create", status != CUBLAS_STATUS_ALLOC_FAILED);
-    handle.handle = created;
-  }
+  if (handle.handle == nullptr) create(handle);
   // Setting the stream also takes the workspace away, which may by now be another call's memory.
   if (handle.stream != stream || (workspace.empty() && !handle.workspace.empty())) {
     check_status(set_stream_(handle.handle, stream), "SetStream");

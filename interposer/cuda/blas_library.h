@@ -11,7 +11,7 @@ namespace blasoff::cuda {
 class BlasLibrary {
  public:
   /// Opens the newest cuBLAS that suits the driver and the device, or one that is already loaded.
-  BlasLibrary(int driver_version, const DeviceModel& device, const std::string& cuda_path);
+  BlasLibrary(const Driver& driver, const DeviceModel& device, const std::string& cuda_path);
 
   /// One stream's cuBLAS state. Its own workspace keeps results reproducible beside other streams.
   struct Handle {
@@ -29,6 +29,10 @@ class BlasLibrary {
   /// Queues c = beta·c + op_a(a).
   void combine(Handle& handle, CUstream stream, const Call& call) const;
 
+  /// Frees the handle's device memory. The next call makes it anew.
+  void destroy(Handle& handle) const;
+
+  const Driver& driver() const { return driver_; }
   Version version() const { return version_; }
   const FoundLibrary& file() const { return library_; }
 
@@ -38,10 +42,13 @@ class BlasLibrary {
   template <class Value>
   void set(const Handle& handle, const char* setter, Value value) const;
   void prepare(Handle& handle, CUstream stream, const Arithmetic& arithmetic = {}) const;
+  void create(Handle& handle) const;
+  void require_own_cublaslt() const;
   void set_to_emulate(Handle& handle) const;
   cublasStatus_t launch(cublasHandle_t handle, const Call& call) const;
   cublasMath_t math_mode(Math math, Precision precision) const;
 
+  Driver driver_;
   FoundLibrary library_;
   Version version_;
   /// The environment makes cuBLAS emulate with a fixed mantissa, even in its default mode.
@@ -55,6 +62,8 @@ class BlasLibrary {
   std::array<void*, precision_letters.size()> geams_{};
 };
 
+/// The sonames of cuBLAS that could serve, the newest first. The capability is unknown before CUDA starts.
+std::vector<std::string> cublas_sonames(int driver_version, int capability);
 /// What cuBLAS's own variables say about emulation.
 EmulationBar emulation_bar_of_environment();
 /// Whether cuBLAS 13 runs on this driver and this compute capability.

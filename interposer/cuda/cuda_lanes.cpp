@@ -92,7 +92,12 @@ class CudaLanes final : public Lanes {
   }
 
   bool has_room(Lane lane) override { return streams_[lane].has_room(driver_); }
-  Ticket mark(Lane lane) override { return streams_[lane].mark(driver_); }
+  Ticket mark(Lane lane) override {
+    // The legacy stream waits for every blocking stream, and so for the per-thread default streams too.
+    // During a capture, the lane's own blocking stream must do, which waits only for the legacy stream.
+    const bool is_on_legacy = lane == program_lane && can_use_legacy_stream(driver_);
+    return streams_[lane].mark(driver_, is_on_legacy ? CU_STREAM_LEGACY : streams_[lane].get(driver_));
+  }
   bool reached(Lane lane, Ticket ticket) override { return streams_[lane].reached(driver_, ticket); }
   void wait(Lane lane, Lane other, Ticket ticket) override {
     streams_[lane].wait(driver_, other, streams_[other], ticket);
@@ -107,6 +112,11 @@ class CudaLanes final : public Lanes {
   }
   void drain() override {
     for (Stream& stream : streams_) stream.drain(driver_);
+  }
+
+  void destroy_handles() override {
+    for (BlasLibrary::Handle& handle : handles_) blas_.destroy(handle);
+    for (SolverLibrary::Handle& handle : solver_handles_) solver_.destroy(handle);
   }
 
   Stamp stamp(Lane lane) override { return stamps_.record(driver_, streams_[lane].get(driver_)); }

@@ -38,6 +38,7 @@ DeviceInfo describe(const Driver& driver, int id, CUdevice device) {
   DeviceInfo info{id, name.data(), model, attribute(CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT), driver.version};
   std::array<char, 32> address{};
   BLASOFF_CHECKED(driver, cuDeviceGetPCIBusId, address.data(), address.size() - 1, device);
+  info.pci_address = address.data();
   read_slot(address.data(), info);
   // A GPU that shares the host's page tables, as Grace Hopper's does, has a faster link than its PCIe one.
   if (attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES) != 0)
@@ -53,7 +54,7 @@ class CudaContext final : public Context {
   CudaContext(const Driver& driver, int id, CUdevice device, const std::string& cuda_path)
       : driver_(driver),
         info_(describe(driver, id, device)),
-        blas_(driver.version, info_.model, cuda_path),
+        blas_(driver, info_.model, cuda_path),
         solver_(blas_, cuda_path) {
     info_.model.cublas = blas_.version();
     info_.cublas_path = blas_.file().path;
@@ -89,16 +90,14 @@ class CudaContext final : public Context {
   }
 
   void free(Location location, std::byte* first) const override {
-    location == Location::pinned ? BLASOFF_CHECKED(driver_, cuMemFreeHost, first)
-                                 : BLASOFF_CHECKED(driver_, cuMemFree_v2, device_address(first));
+    if (location == Location::pinned) {
+      BLASOFF_CHECKED(driver_, cuMemFreeHost, first);
+    } else {
+      BLASOFF_CHECKED(driver_, cuMemFree_v2, device_address(first));
+    }
   }
 
-  std::int64_t free_device_bytes() const override {
-    std::size_t free = 0;
-    std::size_t total = 0;
-    BLASOFF_CHECKED(driver_, cuMemGetInfo_v2, &free, &total);
-    return static_cast<std::int64_t>(free);
-  }
+  std::int64_t free_device_bytes() const override { return cuda::free_device_bytes(driver_); }
 
   bool pin(std::span<std::byte> memory, bool is_written) const override {
     const auto try_with = [&](unsigned int flags) {
@@ -113,22 +112,8 @@ class CudaContext final : public Context {
   void unpin(std::byte* first) const override { BLASOFF_CHECKED(driver_, cuMemHostUnregister, first); }
 
  private:
-  int enter() const override {
-    // In the default mode, our allocations and queries would ruin a graph that any thread is capturing.
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    BLASOFF_CHECKED(driver_, cuThreadExchangeStreamCaptureMode, &mode);
-    const CUresult pushed = driver_.cuCtxPushCurrent_v2(context_);
-    if (pushed != CUDA_SUCCESS) driver_.cuThreadExchangeStreamCaptureMode(&mode);
-    check(pushed, "cuCtxPushCurrent_v2");
-    return mode;
-  }
-
-  void leave(int capture_mode) const noexcept override {
-    CUcontext popped = nullptr;
-    driver_.cuCtxPopCurrent_v2(&popped);
-    auto mode = static_cast<CUstreamCaptureMode>(capture_mode);
-    driver_.cuThreadExchangeStreamCaptureMode(&mode);
-  }
+  int enter() const override { return enter_context(driver_, context_); }
+  void leave(int capture_mode) const noexcept override { leave_context(driver_, capture_mode); }
 
   Driver driver_;
   DeviceInfo info_;
@@ -144,6 +129,22 @@ std::optional<Reason> driver_absence() {
   return is_installed(driver_soname) ? std::nullopt : std::optional(Reason::no_driver);
 }
 
+std::optional<Error> solver_absence(const std::string& cuda_path) {
+  int driver_version = 0;
+  try {
+    driver_version = open_driver().version;
+  } catch (const Error&) {
+    // Starting the driver will give the same error.
+    return std::nullopt;
+  }
+  try {
+    open_any_solver(driver_version, cuda_path);
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error;
+  }
+}
+
 std::vector<DeviceInfo> visible_devices() {
   const Driver driver = load_driver();
   int count = 0;
@@ -155,7 +156,7 @@ std::vector<DeviceInfo> visible_devices() {
 }
 
 Version cublas_version_for(const DeviceInfo& device, const std::string& cuda_path) {
-  return BlasLibrary(device.driver_version, device.model, cuda_path).version();
+  return BlasLibrary(load_driver(), device.model, cuda_path).version();
 }
 
 std::unique_ptr<Context> open_device(int id, const std::string& cuda_path) {

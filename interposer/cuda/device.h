@@ -20,6 +20,7 @@ struct DeviceInfo {
   DeviceModel model;
   int copy_engines = 0;
   int driver_version = 0;  ///< As CUDA counts: 13000 is 13.0.
+  std::string pci_address{};
   int numa_node = -1;
   std::vector<int> near_processors{};
 
@@ -75,6 +76,8 @@ class Context {
 
 /// What starting the driver would throw, if it is plain without loading it that there is none.
 std::optional<Reason> driver_absence();
+/// Why there is no cuSOLVER to use, if that shows without starting the driver. It loads the libraries.
+std::optional<Error> solver_absence(const std::string& cuda_path);
 /// Loads and starts the driver, but creates no context. There is at least one device.
 std::vector<DeviceInfo> visible_devices();
 /// Loads the cuBLAS that this device would get, and creates no context.

@@ -58,20 +58,66 @@ void check(CUresult result, const char* function) {
               std::ranges::count(sticky_codes, code) > 0);
 }
 
-Driver load_driver() {
-  void* library = dlopen(driver_soname, RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) throw Error(Reason::no_driver, dlerror());
+Driver resolve_driver(void* library) {
   Driver driver;
 #define BLASOFF_RESOLVE(name) resolve(library, #name, driver.name);
   BLASOFF_DRIVER_FUNCTIONS(BLASOFF_RESOLVE)
 #undef BLASOFF_RESOLVE
+  return driver;
+}
+
+Driver open_driver() {
+  void* library = dlopen(driver_soname, RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) throw Error(Reason::no_driver, dlerror());
+  Driver driver = resolve_driver(library);
   BLASOFF_CHECKED(driver, cuDriverGetVersion, &driver.version);
   if (driver.version < oldest_driver) {
     throw Error(Reason::driver_too_old, "the driver is for CUDA " + std::to_string(driver.version / 1000) +
                                             "; 12 or later is needed");
   }
+  return driver;
+}
+
+Driver load_driver() {
+  const Driver driver = open_driver();
   BLASOFF_CHECKED(driver, cuInit, 0);
   return driver;
+}
+
+int enter_context(const Driver& driver, CUcontext context) {
+  // In the default mode, our allocations and queries would ruin a graph that any thread is capturing.
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  BLASOFF_CHECKED(driver, cuThreadExchangeStreamCaptureMode, &mode);
+  const CUresult pushed = driver.cuCtxPushCurrent_v2(context);
+  if (pushed != CUDA_SUCCESS) driver.cuThreadExchangeStreamCaptureMode(&mode);
+  check(pushed, "cuCtxPushCurrent_v2");
+  return mode;
+}
+
+void leave_context(const Driver& driver, int capture_mode) noexcept {
+  CUcontext popped = nullptr;
+  driver.cuCtxPopCurrent_v2(&popped);
+  auto mode = static_cast<CUstreamCaptureMode>(capture_mode);
+  driver.cuThreadExchangeStreamCaptureMode(&mode);
+}
+
+// cuda.h says that this query fails during such a capture, and leaves the capture whole.
+bool can_use_legacy_stream(const Driver& driver) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return driver.cuStreamIsCapturing(CU_STREAM_LEGACY, &status) != CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+}
+
+std::int64_t free_device_bytes(const Driver& driver) {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  BLASOFF_CHECKED(driver, cuMemGetInfo_v2, &free, &total);
+  return static_cast<std::int64_t>(free);
+}
+
+bool is_device_nearly_full(const Driver& driver) {
+  // A first handle loads kernels and takes a workspace, which come to a few hundred MiB.
+  constexpr std::int64_t ample_bytes = 1L << 30;
+  return free_device_bytes(driver) < ample_bytes;
 }
 
 }  // namespace blasoff::cuda

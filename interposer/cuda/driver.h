@@ -42,6 +42,7 @@ namespace blasoff::cuda {
   X(cuMemcpy2DAsync_v2)                \
   X(cuStreamCreate)                    \
   X(cuStreamSynchronize)               \
+  X(cuStreamIsCapturing)               \
   X(cuStreamQuery)                     \
   X(cuStreamWaitEvent)                 \
   X(cuEventCreate)                     \
@@ -58,8 +59,26 @@ struct Driver {
 
 inline CUdeviceptr device_address(const std::byte* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
 
-/// Opens and initialises the driver.
+/// Finds the functions in a libcuda that is open. It calls none.
+Driver resolve_driver(void* library);
+/// Opens the driver and checks its version, but does not start it.
+Driver open_driver();
+/// Opens and starts the driver.
 Driver load_driver();
+
+/// Makes the context current on this thread, in relaxed capture mode. Gives the mode to go back to.
+int enter_context(const Driver& driver, CUcontext context);
+void leave_context(const Driver& driver, int capture_mode) noexcept;
+
+// These need a current context.
+
+/// False while the program captures a graph on a blocking stream, which any use of the legacy default stream
+/// would ruin.
+bool can_use_legacy_stream(const Driver& driver);
+std::int64_t free_device_bytes(const Driver& driver);
+/// cuBLAS and cuSOLVER give several statuses when they cannot make a handle for lack of memory. This tells
+/// such a failure from a lasting one.
+bool is_device_nearly_full(const Driver& driver);
 
 /// Throws an `Error` for anything but success.
 void check(CUresult result, const char* function);

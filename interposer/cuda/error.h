@@ -24,7 +24,7 @@ class Error : public std::exception {
   std::array<char, 320> text_{};
 };
 
-/// The error that is being handled, if it is one that the CPU can make good.
+/// The exception that is being handled, as an `Error`. Even a bug of ours then ends in a fallback to the CPU.
 inline Error current_failure() {
   try {
     throw;
@@ -32,6 +32,8 @@ inline Error current_failure() {
     return error;
   } catch (const std::bad_alloc&) {
     return {Reason::out_of_memory, "the host is out of memory"};
+  } catch (const std::exception& error) {
+    return {Reason::device_error, error.what()};
   }
 }
 

@@ -15,7 +15,7 @@ inline constexpr Lane upload_lane = 0;
 inline constexpr Lane download_lane = 1;
 inline constexpr Lane first_compute_lane = 2;
 inline constexpr Lane compute_lane_count = 4;
-/// The exception: its work follows whatever the program has queued on the default stream.
+/// It has no work of its own. A mark on it is reached when the program's default streams have done theirs.
 inline constexpr Lane program_lane = first_compute_lane + compute_lane_count;
 inline constexpr Lane lane_count = program_lane + 1;
 
@@ -83,6 +83,9 @@ class Lanes {
   virtual Ticket progress() = 0;
   /// Blocks until every lane is idle, which is for ever if the device hangs.
   virtual void drain() = 0;
+
+  /// Destroys the cuBLAS and cuSOLVER handles, which hold device memory. It waits for the whole device.
+  virtual void destroy_handles() = 0;
 
   virtual Stamp stamp(Lane lane) = 0;
   /// Both must have been reached.

@@ -15,7 +15,9 @@
 #include <cstdlib>
 #include <fstream>
 #include <memory>
+#include <ranges>
 #include <sstream>
+#include <stdexcept>
 
 namespace blasoff::cuda {
 namespace {
@@ -141,15 +143,75 @@ Paths usual_folders() {
   return folders;
 }
 
+/// The folders that hold the libraries of one release. CUDA 12 has a folder for each wheel.
+Paths folders_beside(const std::string& folder) {
+  Paths folders{folder};
+  if (folder.find("/nvidia/") != std::string::npos) add_matches(folders, folder, "/../../*/lib");
+  return folders;
+}
+
+/// The NVIDIA libraries that this one needs, in the order in which they need each other.
+Paths needs_of(const std::string& soname) {
+  const std::string major = soname.substr(soname.rfind('.') + 1);
+  if (soname.starts_with("libcublas.")) return {"libcublasLt.so." + major};
+  // cuSOLVER's major version is one behind the toolkit's, and cuSPARSE's is 12 in both toolkits.
+  return {"libnvJitLink.so." + std::to_string(std::stoi(major) + 1), "libcusparse.so.12"};
+}
+
+bool is_loaded(const std::string& soname) {
+  return dl_iterate_phdr(
+             [](dl_phdr_info* object, std::size_t, void* name) {
+               const std::string_view path = object->dlpi_name;
+               const std::string_view file = path.substr(path.rfind('/') + 1);
+               return file.starts_with(*static_cast<const std::string*>(name)) ? 1 : 0;
+             },
+             const_cast<std::string*>(&soname)) != 0;
+}
+
+// RTLD_NOW makes a missing symbol an error now. A lazy lookup would kill the process at its first use.
+constexpr int open_flags = RTLD_NOW | RTLD_LOCAL;
+
+/// NVIDIA's libraries find each other by RUNPATH, which LD_LIBRARY_PATH beats. So those beside a library are
+/// opened by path first, and the loader then takes them for their sonames.
+void* open_with_own_release(const std::string& folder, const std::string& soname) {
+  std::vector<void*> needs;
+  for (const std::string& needed : needs_of(soname)) {
+    if (is_loaded(needed)) continue;
+    Paths files;
+    for (const std::string& beside : folders_beside(folder)) add_matches(files, beside, "/" + needed);
+    if (!files.empty()) needs.push_back(dlopen(files.front().c_str(), open_flags));
+  }
+  void* const handle = dlopen((folder + "/" + soname).c_str(), open_flags);
+  if (handle != nullptr) return handle;
+  const std::string cause = dlerror();
+  // The next folder's library must not be bound to these.
+  for (void* const need : needs | std::views::reverse) {
+    if (need != nullptr) dlclose(need);
+  }
+  throw std::runtime_error(cause);
+}
+
+void* open_loaded(std::span<const std::string> sonames) {
+  for (const std::string& soname : sonames) {
+    if (void* handle = dlopen(soname.c_str(), open_flags | RTLD_NOLOAD)) return handle;
+  }
+  return nullptr;
+}
+
 /// `cause` gets the first reason for which a file that is there could not be loaded.
-void* open_in(const Paths& folders, std::span<const std::string> sonames, int flags, std::string& cause) {
+void* open_in(const Paths& folders, std::span<const std::string> sonames, std::string& cause) {
   for (const std::string& folder : folders) {
     for (const std::string& soname : sonames) {
-      const std::string path = folder.empty() ? soname : (folder + "/").append(soname);
-      if (!folder.empty() && access(path.c_str(), F_OK) != 0) continue;
-      if (void* handle = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL | flags)) return handle;
-      const char* error = dlerror();
-      if (cause.empty() && !folder.empty() && error != nullptr) cause = error;
+      if (folder.empty()) {
+        if (void* handle = dlopen(soname.c_str(), open_flags)) return handle;
+        continue;
+      }
+      if (access((folder + "/").append(soname).c_str(), F_OK) != 0) continue;
+      try {
+        return open_with_own_release(folder, soname);
+      } catch (const std::runtime_error& error) {
+        if (cause.empty()) cause = error.what();
+      }
     }
   }
   return nullptr;
@@ -171,15 +233,16 @@ void note_place(FoundLibrary& found) {
   found.folder = folder.data();
 }
 
-bool is_loaded(const std::string& soname) {
-  return dl_iterate_phdr(
-             [](dl_phdr_info* object, std::size_t, void* name) {
-               const std::string_view path = object->dlpi_name;
-               return path.substr(path.rfind('/') + 1).starts_with(*static_cast<const std::string*>(name))
-                          ? 1
-                          : 0;
-             },
-             const_cast<std::string*>(&soname)) != 0;
+/// A cuBLASLt that the program has loaded will be bound to any cuBLAS, so only the one beside it will do.
+void* open_beside_loaded_need(std::span<const std::string> sonames) {
+  for (const std::string& soname : sonames) {
+    FoundLibrary need;
+    need.handle = open_loaded(needs_of(soname));
+    if (need.handle == nullptr) continue;
+    note_place(need);
+    if (void* handle = open_in({need.folder}, {&soname, 1}, need.load_error)) return handle;
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -187,18 +250,18 @@ bool is_loaded(const std::string& soname) {
 FoundLibrary open_nvidia_library(std::span<const std::string> sonames, const std::string& cuda_path,
                                  bool prefers_first) {
   FoundLibrary found;
-  std::string ignored;
   const auto preferred = prefers_first ? sonames.first(1) : sonames;
-  found.handle = open_in({""}, preferred, RTLD_NOLOAD, ignored);
+  found.handle = open_loaded(preferred);
+  if (found.handle == nullptr) found.handle = open_beside_loaded_need(preferred);
   if (found.handle == nullptr && !cuda_path.empty()) {
     Paths folders;
     add_layouts(folders, with_home(cuda_path));
     std::string cause;
-    found.handle = open_in(folders, sonames, 0, cause);
+    found.handle = open_in(folders, sonames, cause);
     if (found.handle == nullptr)
       found.refusal = cause.empty() ? "it is no folder that holds " + sonames.front() : cause;
   }
-  if (found.handle == nullptr) found.handle = open_in(usual_folders(), preferred, 0, ignored);
+  if (found.handle == nullptr) found.handle = open_in(usual_folders(), preferred, found.load_error);
   if (found.handle == nullptr && prefers_first) found.handle = open_nvidia_library(sonames, "", false).handle;
   note_place(found);
   return found;
@@ -207,11 +270,10 @@ FoundLibrary open_nvidia_library(std::span<const std::string> sonames, const std
 FoundLibrary open_companion(const FoundLibrary& first, const std::string& soname,
                             const std::string& cuda_path) {
   FoundLibrary found;
-  Paths folders{first.folder};
-  add_matches(folders, first.folder, "/../../cusolver/lib");  // CUDA 12 has a folder for each wheel.
+  Paths folders = folders_beside(first.folder);
   add_layouts(folders, with_home(cuda_path));
-  found.handle = open_in({""}, {&soname, 1}, RTLD_NOLOAD, found.refusal);
-  if (found.handle == nullptr) found.handle = open_in(folders, {&soname, 1}, 0, found.refusal);
+  found.handle = open_loaded({&soname, 1});
+  if (found.handle == nullptr) found.handle = open_in(folders, {&soname, 1}, found.load_error);
   note_place(found);
   return found;
 }

@@ -10,8 +10,9 @@ namespace blasoff::cuda {
 struct FoundLibrary {
   void* handle = nullptr;
   std::string path;
-  std::string folder;   ///< In which it was found, before any link is followed.
-  std::string refusal;  ///< Why `cuda_path` did not give it, if that is set.
+  std::string folder;      ///< In which it was found, before any link is followed.
+  std::string refusal;     ///< Why `cuda_path` did not give it, if that is set.
+  std::string load_error;  ///< Why a file that is there could not be loaded.
 };
 
 /// Opens the first of these sonames: one that is loaded, then one at `cuda_path`, then the one that the

@@ -27,6 +27,15 @@ Function solver_function(void* library, const std::string& name) {
 #define BLASOFF_SOLVER(library, name, ...) \
   check_solver(solver_function<decltype(&(name))>(library, #name)(__VA_ARGS__), #name)
 
+/// Opens the cuSOLVER of the same toolkit as this cuBLAS. Its major version is one less.
+FoundLibrary open_solver(const FoundLibrary& blas, int cublas_major, const std::string& cuda_path) {
+  const std::string soname = "libcusolver.so." + std::to_string(cublas_major - 1);
+  FoundLibrary found = open_companion(blas, soname, cuda_path);
+  if (found.handle != nullptr) return found;
+  throw Error(Reason::no_cusolver,
+              found.load_error.empty() ? soname + " is not in " + blas.folder : found.load_error);
+}
+
 cudaDataType type_of(Precision precision) {
   return std::array{CUDA_R_32F, CUDA_R_64F, CUDA_C_32F, CUDA_C_64F}[static_cast<std::size_t>(precision)];
 }
@@ -174,22 +183,59 @@ class SolverCall {
 void* SolverLibrary::library() const {
   if (const std::lock_guard lock(mutex_); refusal_) throw Error(*refusal_);
   if (library_ != nullptr) return library_;
-  const std::string soname = "libcusolver.so." + std::to_string(blas_.version().major - 1);
-  const FoundLibrary found = open_companion(blas_.file(), soname, cuda_path_);
-  const std::lock_guard lock(mutex_);
-  if (found.handle == nullptr) {
-    throw Error(refusal_.emplace(Reason::no_cusolver, found.refusal.empty()
-                                                          ? soname + " is not in " + blas_.file().folder
-                                                          : found.refusal));
+  try {
+    const FoundLibrary found = open_solver(blas_.file(), blas_.version().major, cuda_path_);
+    const std::lock_guard lock(mutex_);
+    path_ = found.path;
+    library_ = found.handle;
+    return found.handle;
+  } catch (const Error& error) {
+    const std::lock_guard lock(mutex_);
+    refusal_ = error;
+    throw;
   }
-  path_ = found.path;
-  return library_ = found.handle;
+}
+
+void open_any_solver(int driver_version, const std::string& cuda_path) {
+  std::optional<Error> failure;
+  const auto has_solver = [&](std::span<const std::string> sonames) {
+    const FoundLibrary blas = open_nvidia_library(sonames, cuda_path, false);
+    if (blas.handle == nullptr) return false;
+    try {
+      int major = 0;
+      solver_function<decltype(&cublasGetProperty)>(blas.handle, "cublasGetProperty")(MAJOR_VERSION, &major);
+      open_solver(blas, major, cuda_path);
+      return true;
+    } catch (const Error& error) {
+      if (!failure) failure = error;
+      return false;
+    }
+  };
+  const std::vector<std::string> sonames = cublas_sonames(driver_version, DeviceModel{}.capability);
+  if (has_solver(sonames)) return;
+  // The device may yet make the choice fall on another cuBLAS than the first that is found.
+  for (const std::string& soname : sonames) {
+    if (has_solver({&soname, 1})) return;
+  }
+  throw failure.value_or(Error(Reason::no_cublas, "no cuBLAS that suits the driver could be loaded"));
+}
+
+void SolverLibrary::destroy(Handle& handle) const {
+  cusolverDnHandle_t old = handle.handle;
+  handle = {.params = handle.params};
+  if (old != nullptr) BLASOFF_SOLVER(library_, cusolverDnDestroy, old);
 }
 
 void SolverLibrary::create(Handle& handle) const {
   // A failure may leave a value that is no handle.
   if (cusolverDnHandle_t created = nullptr; handle.handle == nullptr) {
-    BLASOFF_SOLVER(library_, cusolverDnCreate, &created);
+    const cusolverStatus_t status =
+        solver_function<decltype(&cusolverDnCreate)>(library_, "cusolverDnCreate")(&created);
+    const bool may_be_shortage =
+        status == CUSOLVER_STATUS_NOT_INITIALIZED || status == CUSOLVER_STATUS_INTERNAL_ERROR;
+    if (may_be_shortage && is_device_nearly_full(blas_.driver()))
+      throw Error(Reason::out_of_memory, "the device is too full for a cuSOLVER handle");
+    check_solver(status, "cusolverDnCreate");
     handle.handle = created;
   }
   if (cusolverDnParams_t created = nullptr; handle.params == nullptr) {

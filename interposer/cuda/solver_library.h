@@ -33,6 +33,9 @@ class SolverLibrary {
   double run(Handle& handle, CUstream stream, const lapack::SolverStep& step,
              const Workspace& workspace) const;
 
+  /// Frees the handle's device memory. The next step makes it anew.
+  void destroy(Handle& handle) const;
+
  private:
   void* library() const;
   void create(Handle& handle) const;
@@ -46,5 +49,8 @@ class SolverLibrary {
   mutable std::optional<Error> refusal_;  ///< Why it cannot be used, which is not tried again.
   mutable Handle for_sizes_;              ///< A call must know its workspace before it has a lease.
 };
+
+/// Throws unless some cuBLAS that suits the driver has a cuSOLVER that loads. It needs no device.
+void open_any_solver(int driver_version, const std::string& cuda_path);
 
 }  // namespace blasoff::cuda

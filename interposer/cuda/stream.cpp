@@ -15,14 +15,14 @@ bool Stream::has_room(const Driver& driver) {
   return marked_ - reached_ < event_count || reached(driver, reached_ + 1);
 }
 
-Ticket Stream::mark(const Driver& driver) {
+Ticket Stream::mark(const Driver& driver, CUstream stream) {
   CUevent& event = events_[(marked_ + 1) % event_count];
   if (event == nullptr) {
     CUevent created = nullptr;
     BLASOFF_CHECKED(driver, cuEventCreate, &created, CU_EVENT_DISABLE_TIMING);
     event = created;
   }
-  BLASOFF_CHECKED(driver, cuEventRecord, event, get(driver));
+  BLASOFF_CHECKED(driver, cuEventRecord, event, stream);
   return ++marked_;
 }
 

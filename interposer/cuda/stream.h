@@ -14,7 +14,8 @@ class Stream {
   CUstream get(const Driver& driver);
 
   bool has_room(const Driver& driver);
-  Ticket mark(const Driver& driver);
+  /// Records the next event on `stream`.
+  Ticket mark(const Driver& driver, CUstream stream);
   bool reached(const Driver& driver, Ticket ticket);
   void wait(const Driver& driver, Lane lane_of_other, const Stream& other, Ticket ticket);
   void drain(const Driver& driver);

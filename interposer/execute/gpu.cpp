@@ -32,37 +32,41 @@ OpenGpu Gpu::open(const DeviceBudget& budget, const std::string& cuda_path, cons
   if (refusal_) throw cuda::Error(*refusal_);
   if (lender_) lender_->throw_if_closed();
   const bool is_new = !lender_ || lender_->context().was_reset();
-  if (is_new) {
-    try {
-      const SignalsBlocked blocked;
-      lender_ = std::make_shared<Lender>(cuda::open_device(info_.id, cuda_path), budget);
-      cublas_version_ = lender_->context().info().model.cublas.number();
-      is_tested_ = false;
-    } catch (const cuda::Error& error) {
-      refusal_ = error;
-      throw;
-    }
-  }
+  if (is_new) opening_.run([&] { create_context(budget, cuda_path); });
   OpenGpu gpu{budget, lender_, &pool_};
   if (is_new) on_opening(gpu);
-  if (test && !is_tested_) pass(test, gpu);
+  if (test && !is_tested_) testing_.run([&] { run_self_test(test, gpu); });
   return gpu;
 }
 
-void Gpu::pass(const Hook& test, const OpenGpu& gpu) {
-  if (calls_untested_++ < next_try_ && setback_) throw cuda::Error(*setback_);
+void Gpu::create_context(const DeviceBudget& budget, const std::string& cuda_path) {
+  const SignalsBlocked blocked;
   try {
-    const SignalsBlocked blocked;
-    test(gpu);
-    is_tested_ = true;
+    lender_ = std::make_shared<Lender>(cuda::open_device(info_.id, cuda_path), budget);
   } catch (const cuda::Error& error) {
-    if (error.reason == Reason::exiting) throw;
-    (error.sticky ? refusal_ : setback_) = error;
-    // A try can take far longer than the call, so they become rarer: the 1st call, the 2nd, the 17th, the
-    // 257th.
-    next_try_ = std::max<std::int64_t>(1, 16 * next_try_);
+    if (kind_of(error.reason) != ReasonKind::shortage) refusal_ = error;
     throw;
   }
+  cublas_version_ = lender_->context().info().model.cublas.number();
+  is_tested_ = false;
+}
+
+void Gpu::run_self_test(const Hook& test, const OpenGpu& gpu) {
+  const SignalsBlocked blocked;
+  try {
+    test(gpu);
+  } catch (const cuda::Error& error) {
+    if (error.sticky) refusal_ = error;
+    throw;
+  }
+  is_tested_ = true;
+}
+
+void Gpu::release_if_idle() {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<Lender> lender = lender_;
+  lock.unlock();
+  if (lender) lender->release_if_idle();
 }
 
 }  // namespace blasoff

@@ -4,6 +4,7 @@
 #include <functional>
 #include <mutex>
 
+#include "execute/retry.h"
 #include "execute/run.h"
 
 namespace blasoff {
@@ -24,12 +25,15 @@ class Gpu {
   OpenGpu open(const DeviceBudget& budget, const std::string& cuda_path, const Hook& on_opening,
                const Hook& test);
 
+  void release_if_idle();
+
   bool is_emulation_graded() const { return is_emulation_graded_; }
   /// Runs `passes` unless that has been done. The device emulates no more if it gives false.
   void grade_emulation(const std::function<bool()>& passes);
 
  private:
-  void pass(const Hook& test, const OpenGpu& gpu);
+  void create_context(const DeviceBudget& budget, const std::string& cuda_path);
+  void run_self_test(const Hook& test, const OpenGpu& gpu);
 
   const cuda::DeviceInfo info_;
   CopyPool& pool_;
@@ -41,9 +45,8 @@ class Gpu {
   std::optional<cuda::Error> refusal_;  ///< Why the device could not be opened, or failed its test.
   std::shared_ptr<Lender> lender_;
   bool is_tested_ = false;
-  std::optional<cuda::Error> setback_;  ///< Why the last test could not be run, which may pass.
-  std::int64_t calls_untested_ = 0;
-  std::int64_t next_try_ = 0;  ///< Among those calls.
+  Retry opening_;
+  Retry testing_;
 };
 
 }  // namespace blasoff

@@ -1,9 +1,11 @@
 #include "execute/gpu_set.h"
 
+#include <thread>
 #include <utility>
 
 #include "execute/emulation_test.h"
 #include "execute/self_test.h"
+#include "system/device_claim.h"
 #include "system/errand.h"
 #include "system/processors.h"
 #include "system/spark.h"
@@ -11,7 +13,11 @@
 
 namespace blasoff {
 
-GpuSet::GpuSet(const CurrentSetup& setup, ExitGate& gate) : setup_(setup), gate_(gate), host_(host_model()) {}
+GpuSet::GpuSet(const CurrentSetup& setup, ExitGate& gate)
+    : setup_(setup),
+      gate_(gate),
+      host_(host_model()),
+      idle_release_(*new IdleRelease([this] { release_idle_devices(); })) {}
 
 Rates GpuSet::rates(Routine routine, const Settings& settings, const BlasModel& blas, bool are_known) const {
   const FixedList<int> ids =
@@ -56,6 +62,25 @@ void GpuSet::mention(const cuda::Error& error, const std::string& consequence) {
     log().write(ordinary ? LogLevel::info : LogLevel::warn, consequence + ": " + error.what());
 }
 
+NodeRank GpuSet::rank_among_processes(std::span<const cuda::DeviceInfo> visible) const {
+  const NodeRank rank = rank_for_devices();
+  if (rank.is_from_launcher || config().process.devices.kind != Devices::Kind::by_rank) return rank;
+  // Only cards like the first will do, since a call's route and bits must not depend on who came first.
+  std::vector<int> ids;
+  std::vector<std::string> addresses;
+  for (const cuda::DeviceInfo& info : visible) {
+    const DeviceModel& first = visible.front().model;
+    if (info.model.capability != first.capability || info.model.multiprocessors != first.multiprocessors ||
+        info.model.memory_bytes != first.memory_bytes)
+      continue;
+    ids.push_back(info.id);
+    addresses.push_back(info.pci_address);
+  }
+  if (ids.size() == 1) return rank;
+  const int id = ids[claim_least_used_device(addresses)];
+  return {id, id + 1};
+}
+
 void GpuSet::survey() {
   const SignalsBlocked blocked;
   const std::vector<cuda::DeviceInfo> visible = cuda::visible_devices();
@@ -63,7 +88,7 @@ void GpuSet::survey() {
   gpus_.clear();
   models_.resize(visible.size());
   std::ranges::transform(visible, models_.begin(), &cuda::DeviceInfo::model);
-  rank_ = rank_for_devices();
+  rank_ = rank_among_processes(visible);
   std::size_t widest = 1;
   for (const Settings& settings : config().routines)
     widest = std::max(widest, choose_devices(settings.devices, models_, rank_).size());
@@ -71,11 +96,33 @@ void GpuSet::survey() {
     gpus_.push_back(new Gpu(info, staging_threads_each(config().process, host_, widest)));
 }
 
+// A library's constructor runs with the loader's lock held, and CUDA takes that lock whenever it loads
+// something. Another thread may be waiting for it there, while it holds a lock or memory that the
+// constructor's call would need. So such a call goes ahead only if no other thread is inside CUDA, and keeps
+// them out.
+std::unique_lock<std::shared_mutex> GpuSet::exclude_other_threads(bool can_wait) {
+  std::unique_lock lock(cuda_mutex_, std::try_to_lock);
+  const auto deadline = Clock::now() + std::chrono::minutes(1);
+  while (!lock && can_wait && Clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    static_cast<void>(lock.try_lock());
+  }
+  if (!lock) throw cuda::Error(Reason::gpu_queued, "a constructor cannot wait for another thread's offload");
+  return lock;
+}
+
 template <class Work>
 std::optional<cuda::Error> GpuSet::inside_cuda(const std::atomic<bool>& is_exiting, const Work& work) {
   try {
     if (auto reason = refusal()) return reason;
+    // Only work that the CPU cannot do watches the last of the stop flags.
+    const bool has_no_fallback = &is_exiting == &gate_.last_stop_flag();
+    const bool holds_loader_lock = Errand::must_stay();
+    std::unique_lock<std::shared_mutex> alone;
+    if (holds_loader_lock) alone = exclude_other_threads(has_no_fallback);
     on_own_thread([&] {
+      std::shared_lock among_others(cuda_mutex_, std::defer_lock);
+      if (!holds_loader_lock) among_others.lock();
       const ExitGate::Pass pass(gate_);
       if (is_exiting) throw cuda::Error(Reason::exiting, "the program is exiting");
       work();
@@ -83,6 +130,41 @@ std::optional<cuda::Error> GpuSet::inside_cuda(const std::atomic<bool>& is_exiti
     return std::nullopt;
   } catch (...) {
     return cuda::current_failure();
+  }
+}
+
+void GpuSet::note_missing_solver(const cuda::Error& error) {
+  auto absence = std::make_unique<const cuda::Error>(error);
+  const cuda::Error* none = nullptr;
+  if (!solver_absence_.compare_exchange_strong(none, absence.get())) return;
+  static_cast<void>(absence.release());
+  // Many installations have cuBLAS alone, on purpose.
+  log().info(std::string("LAPACK calls stay on the CPU, for lack of a usable cuSOLVER: ") + error.what());
+}
+
+std::optional<cuda::Error> GpuSet::solver_absence() {
+  if (solver_absence_ == nullptr && !has_found_solver_ && !started_) {
+    has_sought_solver_ = true;
+    inside_cuda(gate_.stop_flag(), [&] {
+      const SignalsBlocked blocked;
+      const std::optional<cuda::Error> absence = cuda::solver_absence(config().process.cuda_path);
+      if (absence) note_missing_solver(*absence);
+      has_found_solver_ = !absence;
+    });
+  }
+  const cuda::Error* absence = solver_absence_;
+  return absence != nullptr ? std::optional(*absence) : std::nullopt;
+}
+
+void GpuSet::release_memory() {
+  if (started_ && !forked_) idle_release_.release_now();
+}
+
+void GpuSet::release_idle_devices() noexcept {
+  const ExitGate::Pass pass(gate_);
+  const Errand::OnThisThread marked;
+  for (Gpu* gpu : gpus_) {
+    if (!gate_.stop_flag()) gpu->release_if_idle();
   }
 }
 
@@ -187,7 +269,9 @@ FixedList<OpenGpu> GpuSet::open_all(OffloadOptions& options, bool tests) {
 }
 
 std::optional<cuda::Error> GpuSet::open(OffloadOptions& options) {
-  return inside_cuda(*options.is_exiting, [&] { open_all(options, true); });
+  const auto failure = inside_cuda(*options.is_exiting, [&] { open_all(options, true); });
+  if (!forked_) idle_release_.note_use();
+  return failure;
 }
 
 Outcome GpuSet::run(DeviceWork& work, OffloadOptions options) {
@@ -199,6 +283,8 @@ Outcome GpuSet::run(DeviceWork& work, OffloadOptions options) {
     run_on_devices(work, options, gpus, outcome);
   });
   if (failure) outcome.failure = failure;
+  if (failure && failure->reason == Reason::no_cusolver) note_missing_solver(*failure);
+  if (!forked_) idle_release_.note_use();
   return outcome;
 }
 

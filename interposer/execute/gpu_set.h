@@ -3,10 +3,12 @@
 
 #include <atomic>
 #include <mutex>
+#include <shared_mutex>
 #include <vector>
 
 #include "config/environment.h"
 #include "execute/gpu.h"
+#include "memory/idle_release.h"
 #include "report/setup.h"
 
 namespace blasoff {
@@ -20,6 +22,7 @@ class GpuSet {
   /// Whether CUDA has started, or has failed to. Nothing down to `start` takes a lock.
   bool was_tried() const { return tried_; }
   bool has_started() const { return started_; }
+  bool has_loaded_driver() const { return tried_ || has_sought_solver_; }
   const HostModel& host() const { return host_; }
   /// Until CUDA has started, or unless `are_known`, they are those of the default `DeviceModel`.
   Rates rates(Routine routine, const Settings& settings, const BlasModel& blas, bool are_known = true) const;
@@ -30,6 +33,11 @@ class GpuSet {
 
   /// Starts the driver if that has not been tried, and gives the reason if there is none to use.
   std::optional<cuda::Error> start();
+
+  /// Why LAPACK calls have no cuSOLVER, if that is known or shows without starting CUDA.
+  std::optional<cuda::Error> solver_absence();
+  /// Gives back device and pinned memory, as happens by itself some seconds after the last offload.
+  void release_memory();
 
   /// These need a start that succeeded.
   const cuda::DeviceInfo& info(int id) const { return gpus_[id]->info(); }
@@ -46,13 +54,20 @@ class GpuSet {
   Outcome run(DeviceWork& work, OffloadOptions options);
 
   /// For the child of a fork, in which CUDA cannot be used and our threads and locks are gone.
-  void after_fork() { forked_ = tried_.load(); }
+  void after_fork() {
+    forked_ = tried_.load();
+    new (&cuda_mutex_) std::shared_mutex;
+  }
 
  private:
   /// Does `work` on one of our threads, with a pass, and gives what it throws.
   template <class Work>
   std::optional<cuda::Error> inside_cuda(const std::atomic<bool>& is_exiting, const Work& work);
+  std::unique_lock<std::shared_mutex> exclude_other_threads(bool can_wait);
   void survey();
+  NodeRank rank_among_processes(std::span<const cuda::DeviceInfo> visible) const;
+  void release_idle_devices() noexcept;
+  void note_missing_solver(const cuda::Error& error);
   OpenGpu open_one(int id, const OffloadOptions& options, bool tests);
   FixedList<OpenGpu> open_all(OffloadOptions& options, bool tests);
   DeviceBudget budget(int id, const Settings& settings) const;
@@ -71,6 +86,11 @@ class GpuSet {
   std::atomic<bool> failed_ = false;
   std::atomic<bool> forked_ = false;
   std::atomic<bool> has_mentioned_ = false;
+  std::atomic<bool> has_sought_solver_ = false;
+  std::atomic<bool> has_found_solver_ = false;
+  std::atomic<const cuda::Error*> solver_absence_ = nullptr;
+  IdleRelease& idle_release_;
+  std::shared_mutex cuda_mutex_;  ///< See `exclude_other_threads`.
   std::atomic<std::optional<Reason>> reason_to_wait_{};
 
   std::mutex start_mutex_;  ///< Guards these until `started_` or `failed_` is set, after which they stay.

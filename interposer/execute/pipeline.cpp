@@ -68,8 +68,10 @@ void Pipeline::add(const Step& step) {
 
 void Pipeline::add_downloads(const Step& step, std::int64_t slot) {
   const View& tile = step.call.c;
+  // A device that has been given up may wake, and must then find only our own memory to write to.
+  const bool may_be_given_up = run_.options.settings.gpu_timeout > 0;
   const bool direct = call_.c.location == Location::pinned && !is_sweep(call_.routine.family) &&
-                      call_.beta == 0.0 && !verifier_ && tile.part == Part::full;
+                      call_.beta == 0.0 && !verifier_ && tile.part == Part::full && !may_be_given_up;
   const auto add_piece = [&](const Elements& piece) {
     const Range rows = piece.rows.after(-step.result.rows.first);
     const Range cols = piece.cols.after(-step.result.cols.first);
@@ -127,11 +129,7 @@ void Pipeline::run() {
         [&] { return launches_.size() < lookahead && downloads_.added() - downloads_.finished() < 4096; });
   };
   run_.copies.prefault(call_.c);
-  if (call_.has_device_operand()) {
-    // The program's own work may take any time.
-    lanes_.mark(cuda::program_lane);
-    Watchdog(lanes_, 0).drain();
-  }
+  if (call_.has_device_operand()) run_.watchdog.await_programs_work();
   for_each_step(call_, plan_, std::cref(visit));
   advance_until(
       [&] { return launches_.empty() && downloads_.idle() && (!call_.c.on_device() || lanes_.is_idle()); });

@@ -18,12 +18,11 @@ FixedList<std::optional<MemoryNeed>> ResidentCall::divide(const OffloadOptions& 
 }
 
 void ResidentCall::run(const DeviceRun& run) {
-  cuda::Lanes& lanes = run.lease.lanes();
-  const cuda::Ticket programs_work = lanes.mark(cuda::program_lane);
+  run.watchdog.await_programs_work();
   run.outcome.math = prediction_.math;
   double seconds = 0;
   const auto launch = [&](const Step& step) {
-    seconds += launch_step(run, cuda::program_lane, step.call, prediction_.math, run.lease.workspace());
+    seconds += launch_step(run, cuda::first_compute_lane, step.call, prediction_.math, run.lease.workspace());
   };
   if (const std::optional<EmulatedTiling>& emulated = prediction_.emulated) {
     // The workspace is for one tile.
@@ -31,8 +30,6 @@ void ResidentCall::run(const DeviceRun& run) {
   } else {
     launch({call_, true, {}});
   }
-  // The program's own work may take any time.
-  for (const Backoff backoff; !lanes.reached(cuda::program_lane, programs_work);) backoff.pause();
   run.watchdog.expect(seconds);
   run.watchdog.drain();
 }

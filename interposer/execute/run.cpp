@@ -76,7 +76,7 @@ void run_share(DeviceWork& work, const OffloadOptions& options, const OpenGpu& g
     // The next call reuses this memory, so nothing may stay queued. If this fails, there is none.
     try {
       if (cuda::current_failure().reason != Reason::device_timeout && !outcome.is_left_running)
-        watchdog.drain();
+        watchdog.drain_unless_exiting(*options.is_exiting);
     } catch (...) {
       gpu.lender->close(cuda::current_failure());
     }

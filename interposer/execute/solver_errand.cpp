@@ -78,24 +78,20 @@ SolverErrand::~SolverErrand() {
 }
 
 double SolverErrand::wait(double expected_seconds) {
-  // A step gives no sign of progress, and the model may be far out.
-  constexpr double patience = 10;
-  const auto start = Clock::now();
-  const double timeout = run_.options.settings.gpu_timeout;
-  for (double of_others = 0; shared_->is_done == 0;) {
+  run_.watchdog.expect(Watchdog::blind_patience * expected_seconds);
+  while (shared_->is_done == 0) {
     run_.options.throw_if_stopped();
     if (run_.copies.help()) continue;
     sleep_while(shared_->is_done, 0, std::chrono::milliseconds(2));
-    if (run_.options.place != nullptr)
-      of_others = std::max(of_others, run_.options.place->seconds_of_others());
-    if (timeout == 0 ||
-        Seconds(Clock::now() - start).count() < patience * (expected_seconds + of_others) + timeout)
-      continue;
-    const std::lock_guard lock(shared_->mutex);
-    if (shared_->is_done != 0) break;
-    shared_->is_written_off = true;
-    run_.options.gate.write_off(1);
-    throw Watchdog::timeout();
+    try {
+      run_.watchdog.check_blindly();
+    } catch (const cuda::Error&) {
+      const std::lock_guard lock(shared_->mutex);
+      if (shared_->is_done != 0) break;
+      shared_->is_written_off = true;
+      run_.options.gate.write_off(1);
+      throw;
+    }
   }
   if (const std::optional<cuda::Error>& failure = shared_->failure) throw cuda::Error(*failure);
   return shared_->perturbation;

@@ -13,27 +13,66 @@ constexpr double looks_in_timeout = 8;
 Watchdog::Watchdog(cuda::Lanes& lanes, double timeout_seconds, const GpuQueue::Place* place)
     : lanes_(lanes), timeout_(timeout_seconds), place_(place), next_look_(timeout_ / looks_in_timeout) {}
 
+// The watchdog is asked every few milliseconds while a call waits. A long gap between two readings means
+// that the process was stopped, by Ctrl-Z, a batch system or a debugger, which is not the device's fault.
+double Watchdog::now() {
+  constexpr double longest_counted_gap = 0.1;
+  const Clock::time_point reading = Clock::now();
+  const double gap = Seconds(reading - last_reading_).count();
+  last_reading_ = reading;
+  running_seconds_ += std::min({gap, longest_counted_gap, timeout_ / looks_in_timeout});
+  return running_seconds_;
+}
+
 void Watchdog::expect(double seconds) { excused_until_ = std::max(excused_until_, now()) + seconds; }
+
+void Watchdog::throw_if_overdue(double time, double patience_for_others) {
+  if (place_ != nullptr) seconds_of_others_ = std::max(seconds_of_others_, place_->seconds_of_others());
+  if (time > excused_until_ + patience_for_others * seconds_of_others_ + timeout_)
+    throw cuda::Error(Reason::device_timeout, "the GPU made no progress within gpu_timeout", true);
+}
 
 void Watchdog::check() {
   const double time = now();
   if (timeout_ == 0 || time < next_look_) return;
   next_look_ = time + timeout_ / looks_in_timeout;
-  // An idle device is waiting for the host.
   const cuda::Ticket progress = lanes_.progress();
-  if (std::exchange(progress_, progress) != progress || lanes_.is_idle())
-    excused_until_ = std::max(excused_until_, time);
-  if (place_ != nullptr) seconds_of_others_ = std::max(seconds_of_others_, place_->seconds_of_others());
-  if (time > excused_until_ + seconds_of_others_ + timeout_) throw timeout();
+  // An idle device is waiting for the host.
+  if (progress != progress_ || lanes_.is_idle()) excused_until_ = std::max(excused_until_, time);
+  progress_ = progress;
+  throw_if_overdue(time, 1);
+}
+
+void Watchdog::check_blindly() {
+  if (timeout_ != 0) throw_if_overdue(now(), blind_patience);
+}
+
+void Watchdog::await_programs_work() {
+  const cuda::Ticket programs_work = lanes_.mark(cuda::program_lane);
+  for (const Backoff backoff; !lanes_.reached(cuda::program_lane, programs_work);) backoff.pause();
 }
 
 void Watchdog::drain() {
   for (const Backoff backoff; !lanes_.is_idle(); backoff.pause()) check();
 }
 
+void Watchdog::drain_unless_exiting(const std::atomic<bool>& is_exiting) {
+  const auto deadline = Clock::now() + std::chrono::milliseconds(250);
+  for (const Backoff backoff; !lanes_.is_idle(); backoff.pause()) {
+    check();
+    // With no timeout, the device may be writing to the program's pinned memory, and cannot be left.
+    if (is_exiting && timeout_ != 0 && Clock::now() > deadline)
+      throw cuda::Error(Reason::exiting, "the program is exiting");
+  }
+}
+
 void Backoff::pause() const {
   constexpr std::chrono::microseconds nap{50};
-  Clock::now() - idle_since_ < spinning_ ? std::this_thread::yield() : std::this_thread::sleep_for(nap);
+  if (Clock::now() - idle_since_ < spinning_) {
+    std::this_thread::yield();
+  } else {
+    std::this_thread::sleep_for(nap);
+  }
 }
 
 }  // namespace blasoff

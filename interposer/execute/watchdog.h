@@ -18,21 +18,28 @@ class Watchdog {
   /// Throws a sticky `cuda::Error` once the device has stood still for too long. It is cheap enough for every
   /// poll.
   void check();
+  /// The same while another thread has the lanes, so that progress cannot be seen.
+  void check_blindly();
   /// Waits until every lane is idle.
   void drain();
+  /// The same after a failure. If the program is exiting, it waits only briefly, and then throws.
+  void drain_unless_exiting(const std::atomic<bool>& is_exiting);
+  /// Waits for the work that the program has queued on its default streams, which may take any time.
+  void await_programs_work();
 
-  static cuda::Error timeout() {
-    return {Reason::device_timeout, "the GPU made no progress within gpu_timeout", true};
-  }
+  /// A cuSOLVER routine shows no progress until it ends, so it gets this many times its predicted time.
+  static constexpr double blind_patience = 10;
 
  private:
-  double now() const { return Seconds(Clock::now() - origin_).count(); }
+  double now();
+  void throw_if_overdue(double time, double patience_for_others);
 
   cuda::Lanes& lanes_;
   double timeout_;
   const GpuQueue::Place* place_;
   double seconds_of_others_ = 0;  ///< The most that has been seen.
-  Clock::time_point origin_ = Clock::now();
+  Clock::time_point last_reading_ = Clock::now();
+  double running_seconds_ = 0;
   double next_look_ = 0;
   double excused_until_ = 0;
   cuda::Ticket progress_ = 0;

@@ -15,14 +15,18 @@ struct RelocationTypes {
   std::uint32_t table;
   std::uint32_t data;
   std::uint32_t copy;
+  /// Whether the loader adds the addend to a GOT entry. On x86-64 it does not, and `ld -z mark-plt` keeps the
+  /// offset of the PLT entry there.
+  bool got_entries_have_addends;
 };
 
 #ifdef __x86_64__
-constexpr RelocationTypes types{R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_64, R_X86_64_COPY};
+constexpr RelocationTypes types{R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_64, R_X86_64_COPY, false};
 #elif defined(__aarch64__)
-constexpr RelocationTypes types{R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT, R_AARCH64_ABS64, R_AARCH64_COPY};
+constexpr RelocationTypes types{R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT, R_AARCH64_ABS64, R_AARCH64_COPY,
+                                true};
 #else
-constexpr RelocationTypes types{R_PPC64_JMP_SLOT, R_PPC64_GLOB_DAT, R_PPC64_ADDR64, R_PPC64_COPY};
+constexpr RelocationTypes types{R_PPC64_JMP_SLOT, R_PPC64_GLOB_DAT, R_PPC64_ADDR64, R_PPC64_COPY, true};
 #endif
 
 constexpr Elf64_Half hidden_version = 0x8000;
@@ -69,9 +73,12 @@ bool ElfObject::read(const Elf64_Rela& relocation, Reference& reference) const {
   const std::uint32_t type = ELF64_R_TYPE(relocation.r_info);
   if (type != types.call && type != types.table && type != types.data && type != types.copy) return false;
   const Elf64_Sym* symbol = symbols_ + ELF64_R_SYM(relocation.r_info);
-  reference = {type == types.call ? call : (type == types.copy ? copy : address),
-               std::bit_cast<void**>(map_->l_addr + relocation.r_offset), relocation.r_addend, symbol,
-               strings_ + symbol->st_name};
+  Reference::Kind kind = address;
+  if (type == types.call) kind = call;
+  if (type == types.copy) kind = copy;
+  const bool has_addend = type == types.data || types.got_entries_have_addends;
+  reference = {kind, std::bit_cast<void**>(map_->l_addr + relocation.r_offset),
+               has_addend ? relocation.r_addend : 0, symbol, strings_ + symbol->st_name};
   return type == types.copy || relocation.r_offset % alignof(void*) == 0;
 }
 

@@ -84,9 +84,12 @@ const link_map* object_named(std::string_view name) {
 LoadCounts load_counts() {
   LoadCounts counts;
   for_each_header([&](const dl_phdr_info& info) {
-    counts = {info.dlpi_adds, info.dlpi_subs};
+    counts.loads = info.dlpi_adds;
     return false;
   });
+  // `dlpi_subs` would be the obvious source, but glibc miscounts it after `dlmopen`, so that it can fall.
+  counts.unloads = counts.loads;
+  for (const link_map* each = first_object(); each != nullptr; each = each->l_next) --counts.unloads;
   return counts;
 }
 

@@ -26,7 +26,8 @@ inline const link_map* first_object() { return _r_debug.r_map; }
 int position_of(const link_map* object);
 /// By a name in a list of needs. Null if there is none.
 const link_map* object_named(std::string_view name);
-/// The objects that have been loaded so far, and unloaded.
+/// The objects that have been loaded so far, and those of them that are not in the program's list. An object
+/// in another namespace counts as unloaded, which only makes a caller look at the list again.
 struct LoadCounts {
   std::uint64_t loads = 0;
   std::uint64_t unloads = 0;

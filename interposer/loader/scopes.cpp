@@ -1,7 +1,11 @@
 #include "loader/scopes.h"
 
+#include <dlfcn.h>
+
 #include <array>
 #include <optional>
+
+#include "loader/load_order.h"
 
 namespace blasoff::loader {
 namespace {
@@ -69,16 +73,21 @@ template <class T>
 /// Stops when the visitor returns true, and says whether it did.
 template <class Visitor>
 [[gnu::no_sanitize("thread")]] bool any_member(const Scope* scope, Visitor visit) {
-  if (!scopes_are_known()) {
-    const link_map* each = first_object();
-    while (each != nullptr && !visit(each)) each = each->l_next;
-    return each != nullptr;
-  }
   for (unsigned int place = 0; scope != nullptr && place < __atomic_load_n(&scope->count, __ATOMIC_ACQUIRE);
        ++place) {
     if (visit(entry_of(scope->members, place))) return true;
   }
   return false;
+}
+
+Definition find_in(const Scope* scope, const SymbolName& name, Skip skip, const link_map* after = nullptr) {
+  Definition found;
+  any_member(scope, [&](const link_map* member) {
+    if (after == nullptr) found = definition_in(member, name, skip);
+    if (after == member) after = nullptr;
+    return static_cast<bool>(found);
+  });
+  return found;
 }
 
 }  // namespace
@@ -108,21 +117,31 @@ Definition definition_in(const link_map* object, const SymbolName& name, Skip sk
   return {object, symbol, file.address_of(*symbol)};
 }
 
-Definition find_in(const Scope* scope, const SymbolName& name, Skip skip, const link_map* after) {
-  Definition found;
-  any_member(scope, [&](const link_map* member) {
-    if (after == nullptr) found = definition_in(member, name, skip);
-    if (after == member) after = nullptr;
-    return static_cast<bool>(found);
-  });
-  return found;
+Definition find_global(const SymbolName& name, Skip skip, const link_map* after) {
+  if (!scopes_are_known()) return find_by_load_order(nullptr, name, skip, after);
+  return find_in(global_scope(), name, skip, after);
+}
+
+Definition find_by_handle(const link_map* object, const SymbolName& name, Skip skip) {
+  if (object == first_object()) return find_global(name, skip);
+  if (!scopes_are_known()) return find_in_group_of(object, name, skip);
+  return find_in(scope_of_handle(object), name, skip);
 }
 
 Definition find_for(const link_map* importer, const SymbolName& name, Skip skip) {
+  if (!scopes_are_known()) return find_by_load_order(importer, name, skip, nullptr);
   for (std::size_t place = 0;; ++place) {
     const Scope* scope = scope_of(importer, place);
-    if (const Definition found = find_in(scope, name, skip); found || scope == nullptr) return found;
+    const Definition found = find_in(scope, name, skip);
+    if (found || scope == nullptr) return found;
   }
+}
+
+void* settle_doubt(const Definition& doubtful, const char* name) {
+  void* const global = dlsym(RTLD_NEXT, name);
+  if (global != nullptr) return global;
+  dlerror();
+  return doubtful.address;
 }
 
 }  // namespace blasoff::loader

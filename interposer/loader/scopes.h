@@ -13,6 +13,9 @@ struct Definition {
   const link_map* object = nullptr;
   const Elf64_Sym* symbol = nullptr;
   void* address = nullptr;
+  /// Set only where glibc's layout is unknown: another library has the name too, and would come first if it
+  /// was opened with RTLD_GLOBAL. The rest is then the definition in the importer's own group, if any.
+  bool is_doubtful = false;
 
   explicit operator bool() const { return object != nullptr; }
 };
@@ -25,8 +28,13 @@ struct Scope {
   bool has(const link_map* object) const;
 };
 
-/// Whether glibc's records have the layout that is known. If not, every object is taken to be global.
+/// Whether glibc's records have the layout that is known. If not, only what follows from the lists of
+/// needed libraries is known, and the three functions below give null.
 bool scopes_are_known();
+inline constexpr std::string_view unknown_layout_text =
+    "this glibc's layout is not recognised, so a call that several loaded libraries could serve is left to "
+    "the "
+    "loader, and is not offloaded";
 const Scope* global_scope();
 /// What `dlsym` searches for this handle. Null unless the object has itself been opened.
 const Scope* scope_of_handle(const link_map* object);
@@ -37,9 +45,15 @@ const Scope* scope_of(const link_map* object, std::size_t place);
 using Skip = bool (*)(const ElfObject&);
 
 Definition definition_in(const link_map* object, const SymbolName& name, Skip skip);
-/// With `after`, the search starts behind that member.
-Definition find_in(const Scope* scope, const SymbolName& name, Skip skip, const link_map* after = nullptr);
+/// Searches the global scope. With `after`, the search starts behind that member.
+Definition find_global(const SymbolName& name, Skip skip, const link_map* after = nullptr);
+/// What `dlsym` would find through this handle.
+Definition find_by_handle(const link_map* object, const SymbolName& name, Skip skip);
 /// What the loader would give this object for a reference now.
 Definition find_for(const link_map* importer, const SymbolName& name, Skip skip);
+
+/// Asks the loader whether a global library has the name, and gives the address that the reference really
+/// leads to, or null. The objects must not be held.
+void* settle_doubt(const Definition& doubtful, const char* name);
 
 }  // namespace blasoff::loader

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "system/host_memory.h"
 #include "system/placement.h"
 
 namespace blasoff {
@@ -29,6 +30,7 @@ std::span<std::byte> Arena::take(std::int64_t bytes) {
       best = piece;
   }
   if (best == pieces_.end()) {
+    const HostMemoryClaim claim(location_ == Location::pinned ? bytes : 0);
     const cuda::Context::Current current(context_);
     const Placement::NearMemory near(context_.info().numa_node);
     best = pieces_.insert(best, {context_.allocate(location_, bytes), bytes, true, false});
@@ -51,10 +53,12 @@ void Arena::give_back(std::span<std::byte> memory) noexcept {
   }
 }
 
-void Arena::clear() {
-  if (pieces_.empty()) return;
-  const cuda::Context::Current current(context_);
-  for (; !pieces_.empty(); pieces_.pop_back()) context_.free(location_, pieces_.back().first);
+std::vector<std::byte*> Arena::detach_blocks() {
+  std::vector<std::byte*> blocks;
+  blocks.reserve(pieces_.size());
+  for (const Piece& piece : pieces_) blocks.push_back(piece.first);
+  pieces_.clear();
+  return blocks;
 }
 
 }  // namespace blasoff

@@ -19,8 +19,8 @@ class Arena {
 
   std::span<std::byte> take(std::int64_t bytes);
   void give_back(std::span<std::byte> memory) noexcept;
-  /// Frees every block. None may be in use.
-  void clear();
+  /// Gives up every block, for the caller to free. None may be in use.
+  std::vector<std::byte*> detach_blocks();
 
  private:
   struct Piece {

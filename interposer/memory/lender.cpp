@@ -58,23 +58,58 @@ std::int64_t Lender::spare_device_bytes(std::int64_t reusable) const {
   return available - std::min(available / 4, 1L << 30);
 }
 
-std::int64_t Lender::units_when_alone(const MemoryNeed& need) {
-  if (pinned_.largest_gap() < need.pinned_bytes()) pinned_.clear();
+/// What a call gets once the blocks that are too small for it have been freed.
+std::int64_t Lender::units_when_alone(const MemoryNeed& need) const {
   const std::int64_t held = need.units_in(device_.largest_gap());
   if (held >= need.wanted_units) return need.wanted_units;
   const std::int64_t units =
       std::min(need.wanted_units, std::max(held, need.units_in(spare_device_bytes(device_.held_bytes()))));
   if (units < need.least_units) throw cuda::Error(Reason::out_of_memory, "the device's memory is full");
-  if (units > held) device_.clear();
   return units;
+}
+
+void Lender::free_blocks(std::unique_lock<std::mutex>& lock, Location location) {
+  Arena& arena = location == Location::device ? device_ : pinned_;
+  const std::int64_t device_bytes = location == Location::device ? arena.held_bytes() : 0;
+  const std::vector<std::byte*> blocks = arena.detach_blocks();
+  if (blocks.empty()) return;
+  ++freeing_threads_;
+  device_bytes_being_freed_ += device_bytes;
+  lock.unlock();
+  std::optional<cuda::Error> failure;
+  try {
+    const cuda::Context::Current current(*context_);
+    for (std::byte* block : blocks) context_->free(location, block);
+  } catch (const cuda::Error& error) {
+    failure = error;
+  }
+  lock.lock();
+  --freeing_threads_;
+  device_bytes_being_freed_ -= device_bytes;
+  announce_change();
+  if (failure) throw cuda::Error(*failure);
+}
+
+/// For a call that is alone. Frees the blocks of one kind if they are too small for it, and says whether it
+/// did. The call leaves the line meanwhile, so that those which need no such room can pass.
+bool Lender::make_room(std::unique_lock<std::mutex>& lock, const Lease& lease, const MemoryNeed& need) {
+  const bool frees_pinned = pinned_.held_bytes() > 0 && pinned_.largest_gap() < need.pinned_bytes();
+  const bool frees_device =
+      device_.held_bytes() > 0 && units_when_alone(need) > need.units_in(device_.largest_gap());
+  if (!frees_pinned && !frees_device) return false;
+  std::erase(waiting_, lease.number_);
+  announce_change();
+  free_blocks(lock, frees_pinned ? Location::pinned : Location::device);
+  waiting_.insert(std::ranges::upper_bound(waiting_, lease.number_), lease.number_);
+  return true;
 }
 
 /// Negative if the call must wait.
 std::int64_t Lender::units_beside_others(const MemoryNeed& need) const {
   if (need.pinned_bytes() > std::max(pinned_.largest_gap(), pinned_budget - pinned_.held_bytes())) return -1;
   std::int64_t bytes = device_.largest_gap();
-  if (const std::int64_t room = budget_.bytes - device_.held_bytes();
-      bytes < need.device_bytes(need.wanted_units) && room > bytes)
+  const std::int64_t room = budget_.bytes - device_.held_bytes() - device_bytes_being_freed_;
+  if (bytes < need.device_bytes(need.wanted_units) && room > bytes)
     bytes = std::max(bytes, std::min(room, spare_device_bytes(0)));
   // With much less than it wants, a call would lose more by uploading tiles again than by waiting.
   const std::int64_t units = std::min(need.wanted_units, need.units_in(bytes));
@@ -91,7 +126,7 @@ Lease::Kit& Lender::idle_kit() {
 }
 
 bool Lender::try_to_lend(Lease& lease, const MemoryNeed& need) {
-  const std::int64_t units = lent_.empty() ? units_when_alone(need) : units_beside_others(need);
+  const std::int64_t units = is_alone() ? units_when_alone(need) : units_beside_others(need);
   if (units < 0) return false;
   lease.kit_ = &idle_kit();
   lent_.reserve(lent_.size() + 1);
@@ -101,7 +136,7 @@ bool Lender::try_to_lend(Lease& lease, const MemoryNeed& need) {
   } catch (...) {
     device_.give_back(std::exchange(lease.device_, {}));
     // To make do with less would change the result's bits, which other calls must not.
-    if (lent_.empty() || cuda::current_failure().reason != Reason::out_of_memory) throw;
+    if (is_alone() || cuda::current_failure().reason != Reason::out_of_memory) throw;
     return false;
   }
   lease.kit_->is_lent = true;
@@ -109,22 +144,32 @@ bool Lender::try_to_lend(Lease& lease, const MemoryNeed& need) {
   return true;
 }
 
+void Lender::await_change(std::unique_lock<std::mutex>& lock, const std::function<void()>& check) {
+  const std::uint32_t seen = changes_;
+  while (changes_ == seen) {
+    lock.unlock();
+    sleep_while(changes_, seen, std::chrono::milliseconds(5));
+    lock.lock();
+    check();
+  }
+}
+
 void Lender::lend(Lease& lease, const MemoryNeed& need, const std::function<void()>& check) {
   const bool needs_no_turn = need.device_bytes(need.wanted_units) == 0 && need.pinned_bytes() == 0;
   std::unique_lock lock(mutex_);
-  waiting_.push_back(lease.number_ = ++arrivals_);
+  lease.number_ = ++arrivals_;
+  waiting_.push_back(lease.number_);
   const auto leave_line = [&] {
     std::erase(waiting_, lease.number_);
     announce_change();
   };
   try {
-    for (throw_if_closed(); !((needs_no_turn || is_turn_of(lease)) && try_to_lend(lease, need));
-         throw_if_closed()) {
-      for (const std::uint32_t seen = changes_; changes_ == seen; check()) {
-        lock.unlock();
-        sleep_while(changes_, seen, std::chrono::milliseconds(5));
-        lock.lock();
-      }
+    while (true) {
+      throw_if_closed();
+      const bool has_turn = needs_no_turn || is_turn_of(lease);
+      if (has_turn && is_alone() && make_room(lock, lease, need)) continue;
+      if (has_turn && try_to_lend(lease, need)) break;
+      await_change(lock, check);
     }
   } catch (...) {
     leave_line();
@@ -133,18 +178,45 @@ void Lender::lend(Lease& lease, const MemoryNeed& need, const std::function<void
   leave_line();
 }
 
+bool Lender::is_idle() const { return lent_.empty() && waiting_.empty() && !is_closed_; }
+
 void Lender::take_back(Lease& lease) noexcept {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   device_.give_back(lease.device_);
   pinned_.give_back(lease.pinned_);
   lease.kit_->is_lent = false;
   std::erase(lent_, lease.number_);
   announce_change();
   try {
-    if (lent_.empty() && waiting_.empty() && !is_closed_ && device_.held_bytes() > budget_.kept_bytes)
-      device_.clear();
+    if (is_idle() && device_.held_bytes() > budget_.kept_bytes) free_blocks(lock, Location::device);
   } catch (...) {
     // Ignored: the call's result is complete, and the next one will meet any lasting fault.
+  }
+}
+
+void Lender::destroy_handles(std::unique_lock<std::mutex>& lock, Lease::Kit& kit) {
+  kit.is_lent = true;
+  lock.unlock();
+  try {
+    const cuda::Context::Current current(*context_);
+    kit.lanes->destroy_handles();
+  } catch (const cuda::Error&) {
+    // Ignored: the next call will meet any lasting fault.
+  }
+  lock.lock();
+  kit.is_lent = false;
+}
+
+void Lender::release_if_idle() noexcept {
+  std::unique_lock lock(mutex_);
+  // After a reset our addresses are void, and may by now be those of the program's own blocks.
+  const auto may_free = [&] { return is_idle() && !context_->was_reset(); };
+  try {
+    if (may_free()) free_blocks(lock, Location::device);
+    if (may_free()) free_blocks(lock, Location::pinned);
+    for (std::size_t i = 0; i < kits_.size() && may_free(); ++i) destroy_handles(lock, *kits_[i]);
+  } catch (...) {
+    // Ignored: the next call will meet any lasting fault.
   }
 }
 

@@ -1,6 +1,7 @@
 // Hands out one device's streams and memory to the calls that share it, within one budget.
 //
-// Nothing is freed while any lease is out, since freeing waits for all the work on the device.
+// Freeing waits for all the work on the device, the program's own too. So it begins only when no lease is
+// out, and holds no lock.
 #pragma once
 
 #include <functional>
@@ -61,6 +62,8 @@ class Lender {
   /// Retires the device: no lease is made, and nothing is freed, from now on.
   void close(const cuda::Error& cause);
   void throw_if_closed() const;
+  /// Frees the device memory, pinned memory and handles, unless a call is using them.
+  void release_if_idle() noexcept;
 
  private:
   friend class Lease;
@@ -68,12 +71,18 @@ class Lender {
   void lend(Lease& lease, const MemoryNeed& need, const std::function<void()>& check);
   bool is_turn_of(const Lease& lease) const;
   std::int64_t spare_device_bytes(std::int64_t reusable) const;
-  std::int64_t units_when_alone(const MemoryNeed& need);
+  std::int64_t units_when_alone(const MemoryNeed& need) const;
   std::int64_t units_beside_others(const MemoryNeed& need) const;
+  bool is_alone() const { return lent_.empty() && freeing_threads_ == 0; }
+  bool is_idle() const;
+  void destroy_handles(std::unique_lock<std::mutex>& lock, Lease::Kit& kit);
+  bool make_room(std::unique_lock<std::mutex>& lock, const Lease& lease, const MemoryNeed& need);
+  void free_blocks(std::unique_lock<std::mutex>& lock, Location location);
   bool try_to_lend(Lease& lease, const MemoryNeed& need);
   Lease::Kit& idle_kit();
   void take_back(Lease& lease) noexcept;
   void announce_change();
+  void await_change(std::unique_lock<std::mutex>& lock, const std::function<void()>& check);
 
   const std::unique_ptr<cuda::Context> context_;
   const DeviceBudget budget_;
@@ -84,6 +93,8 @@ class Lender {
   std::optional<cuda::Error> cause_;  ///< Written before `is_closed_` is set.
   Arena device_;
   Arena pinned_;
+  int freeing_threads_ = 0;
+  std::int64_t device_bytes_being_freed_ = 0;  ///< They still count against the budget.
   std::vector<std::unique_ptr<Lease::Kit>> kits_;
   std::uint64_t arrivals_ = 0;
   std::vector<std::uint64_t> waiting_;  ///< This and the next hold numbers, the lowest first.

@@ -29,24 +29,20 @@ constinit std::atomic<bool> every_pointer_is_checked = false;
 
 void OperandLocator::set_checks(PointerChecks checks) {
   may_be_on_device_ = checks != PointerChecks::never;
-  if (checks != PointerChecks::automatic) every_pointer_is_checked = may_be_on_device_ && !blind_;
-  seen_load_count_ = 0;
+  const bool is_wanted = checks == PointerChecks::always || expects_device_pointers_;
+  every_pointer_is_checked = is_wanted && may_be_on_device_ && !blind_;
 }
 
-void OperandLocator::look_for_cuda(bool driver_is_ours) {
-  if (blind_ || ((every_pointer_is_checked || !may_be_on_device_) && query_ != nullptr)) return;
+void OperandLocator::look_for_driver() {
+  if (blind_ || query_ != nullptr) return;
   loader::with_objects_held([&] {
     const std::uint64_t loads = loader::load_counts().loads;
     if (seen_load_count_.exchange(loads) == loads) return;
     for (const link_map* each = loader::first_object(); each != nullptr; each = each->l_next) {
-      const loader::ElfObject object(each);
-      const bool is_driver = object.soname() == cuda::driver_soname;
-      if (is_driver && query_ == nullptr) has_seen_driver_ = true;
-      if (may_be_on_device_ && ((is_driver && !driver_is_ours) || object.soname().starts_with("libcudart")))
-        every_pointer_is_checked = true;
+      if (loader::ElfObject(each).soname() == cuda::driver_soname) has_seen_driver_ = true;
     }
   });
-  if (has_seen_driver_ && query_ == nullptr) find_query();
+  if (has_seen_driver_) find_query();
 }
 
 // Opening the driver waits until it is ready and keeps it loaded. Our own thread spares the caller's
@@ -54,37 +50,90 @@ void OperandLocator::look_for_cuda(bool driver_is_ours) {
 void OperandLocator::find_query() {
   on_own_thread(
       [&] {
-        void* driver = dlopen(cuda::driver_soname, RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD);
-        if (driver != nullptr) query_ = dlsym(driver, cuda::pointer_query_name);
+        driver_ = dlopen(cuda::driver_soname, RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD);
+        if (driver_ != nullptr) query_ = dlsym(driver_, cuda::pointer_query_name);
         if (query_ == nullptr) has_seen_driver_ = false;
       },
       WithNoThread::stay);
+}
+
+bool OperandLocator::is_driver_running() {
+  if (has_answered_) return true;
+  const ExitGate::Pass pass(gate_);
+  if (!looks_at(true) || gate_.is_closed()) return false;
+  if (cuda::locate_roughly(query_, this).answer == cuda::DriverAnswer::not_started) return false;
+  note_running_driver();
+  return true;
+}
+
+// The driver has registered its exit handlers by now, and ours must run before those.
+void OperandLocator::note_running_driver() {
+  if (!has_answered_ && !has_answered_.exchange(true)) gate_.arm();
+}
+
+void OperandLocator::expect_device_pointers() {
+  if (query_ == nullptr || expects_device_pointers_) return;
+  expects_device_pointers_ = true;
+  if (may_be_on_device_ && !blind_) every_pointer_is_checked = true;
 }
 
 bool OperandLocator::looks_at(bool is_offloaded) const {
   return !blind_ && query_ != nullptr && (may_be_on_device_ || is_offloaded);
 }
 
-std::optional<int> OperandLocator::locate(std::initializer_list<View*> operands) {
-  using enum cuda::Whereabouts::Answer;
-  std::optional<int> holder;
+bool OperandLocator::are_host_pointers(std::span<const void* const> addresses) {
   const ExitGate::Pass pass(gate_);
-  if (!looks_at(true) || gate_.is_closed()) return holder;
+  void* const query = query_;
+  if (query == nullptr || gate_.is_closed()) return false;
+  const void* last = nullptr;
+  for (const void* address : addresses) {
+    if (address == last) continue;
+    last = address;
+    const cuda::PointerInfo info = cuda::locate_roughly(query, address);
+    if (info.answer == cuda::DriverAnswer::not_started) return true;
+    note_running_driver();
+    if (info.answer == cuda::DriverAnswer::failed || info.location != Location::pageable) return false;
+  }
+  return true;
+}
+
+bool OperandLocator::is_safe_beside_kernels(const View& managed) const {
+  try {
+    return cuda::await_managed_memory(driver_, managed.data);
+  } catch (const cuda::Error&) {
+    return false;
+  }
+}
+
+OperandPlaces OperandLocator::locate(std::initializer_list<View*> operands) {
+  OperandPlaces places;
+  const ExitGate::Pass pass(gate_);
+  if (!looks_at(true) || gate_.is_closed()) return places;
+  const View* managed = nullptr;
   for (View* view : operands) {
     if (view->empty() || view->data == nullptr) continue;
     const std::uint64_t autopins = Autopin::ended;
-    const auto [answer, location, id] = cuda::locate(query_, *view);
-    if (answer != not_started && !has_answered_ && !has_answered_.exchange(true)) gate_.arm();
-    if (answer == refused && !is_readable(view->data))
+    const cuda::PointerInfo info = cuda::locate(query_, *view);
+    if (info.answer != cuda::DriverAnswer::not_started) note_running_driver();
+    if (info.answer == cuda::DriverAnswer::failed && !is_readable(view->data))
       throw cuda::Error(Reason::device_error, "the driver has failed");
-    if (location != Location::pinned || Autopin::begun == autopins) view->location = location;
+    if (info.location != Location::pinned || Autopin::begun == autopins) view->location = info.location;
+    if (view->location == Location::managed) managed = view;
     if (!view->on_device()) continue;
-    if (holder && holder != id)
+    if (places.holder && places.holder != info.device)
       throw cuda::Error(Reason::device_error, "its operands are on different devices");
-    holder = id;
+    places.holder = info.device;
   }
-  if (holder && may_be_on_device_ && !every_pointer_is_checked) every_pointer_is_checked = true;
-  return holder;
+  if (places.holder) {
+    expect_device_pointers();
+    // Only the device can do this call, and it reads managed memory in place.
+    for (View* view : operands) {
+      if (view->location == Location::managed) view->location = Location::device;
+    }
+  } else if (managed != nullptr) {
+    places.bars_kernels = !is_safe_beside_kernels(*managed);
+  }
+  return places;
 }
 
 void OperandLocator::after_fork(bool we_started_cuda) {

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <initializer_list>
 #include <optional>
+#include <span>
 
 #include "blas/view.h"
 #include "config/settings.h"
@@ -11,8 +12,16 @@
 
 namespace blasoff {
 
-/// Set, for good, once the program is known to use CUDA itself. Until then small calls are not looked at.
+/// Set once the program starts CUDA itself. Until then no pointer can be a device's, so the operands of small
+/// calls are not looked at.
 extern constinit std::atomic<bool> every_pointer_is_checked asm("blasoff_every_pointer_is_checked");
+
+/// What a call's operands mean for its route.
+struct OperandPlaces {
+  std::optional<int> holder;  ///< The device whose memory has an operand, which the CPU cannot reach.
+  bool bars_kernels =
+      false;  ///< An operand is in managed memory that the CPU cannot use while a kernel runs.
+};
 
 class OperandLocator {
  public:
@@ -20,14 +29,21 @@ class OperandLocator {
 
   void set_checks(PointerChecks checks);
 
-  /// Looks for CUDA among the loaded libraries, if any are new. `driver_is_ours`: we may have loaded it.
-  void look_for_cuda(bool driver_is_ours);
+  /// Looks for the driver among the loaded libraries, if any are new.
+  void look_for_driver();
+  /// Whether anyone in the process has started the driver that has been found.
+  bool is_driver_running();
+  /// The program is starting CUDA, or has started it.
+  void expect_device_pointers();
   /// Whether the operands of a call that is not small need to be found.
   bool looks_at(bool is_offloaded) const;
 
-  /// Sets each operand's location, and gives the device that holds any. Throws a `cuda::Error` if they are on
-  /// different ones, or the driver has failed and an operand is not the host's.
-  std::optional<int> locate(std::initializer_list<View*> operands);
+  /// For a small call. It asks the driver once for each address, and gives false if in any doubt.
+  bool are_host_pointers(std::span<const void* const> addresses);
+
+  /// Sets each operand's location. Throws a `cuda::Error` if they are on different devices, or if the driver
+  /// has failed and an operand is not the host's.
+  OperandPlaces locate(std::initializer_list<View*> operands);
 
   /// CUDA cannot be asked in the child, if the parent had started it.
   void after_fork(bool we_started_cuda);
@@ -35,14 +51,18 @@ class OperandLocator {
 
  private:
   void find_query();
+  void note_running_driver();
+  bool is_safe_beside_kernels(const View& managed) const;
 
   ExitGate& gate_;
   std::atomic<bool> may_be_on_device_ = true;
+  std::atomic<bool> expects_device_pointers_ = false;
   std::atomic<bool> blind_ = false;
   std::atomic<bool> forked_ = false;
   std::atomic<bool> has_seen_driver_ = false;
   std::atomic<bool> has_answered_ = false;
   std::atomic<std::uint64_t> seen_load_count_ = 0;
+  std::atomic<void*> driver_ = nullptr;
   std::atomic<void*> query_ = nullptr;
 };
 

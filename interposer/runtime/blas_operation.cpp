@@ -25,7 +25,7 @@ Call scaling_as_product(Call call, std::vector<std::byte>& zeros) {
   return product;
 }
 
-std::optional<int> locate_operands(Call& call, OperandLocator& locator) {
+OperandPlaces locate_operands(Call& call, OperandLocator& locator) {
   return locator.locate({&call.a, &call.b, &call.c});
 }
 
@@ -63,11 +63,15 @@ Appraisal BlasOperation::appraise(const Settings& settings, const Rates& rates) 
   return appraisal;
 }
 
-bool BlasOperation::locate(OperandLocator& locator) {
-  first_holder_ = locate_operands(first_, locator);
-  bool found = first_holder_.has_value();
-  request_.for_each_later_call([&](Call call) { found = found || locate_operands(call, locator); });
-  return found;
+OperandPlaces BlasOperation::locate(OperandLocator& locator) {
+  OperandPlaces places = locate_operands(first_, locator);
+  first_holder_ = places.holder;
+  request_.for_each_later_call([&](Call call) {
+    if (places.holder) return;
+    const OperandPlaces later = locate_operands(call, locator);
+    places = {later.holder, places.bars_kernels || later.bars_kernels};
+  });
+  return places;
 }
 
 bool BlasOperation::offload_one(const Call& call, Offload& offload) const {
@@ -116,7 +120,7 @@ void BlasOperation::run_on(std::optional<int> holder, const Call& call, Offload&
 void BlasOperation::run_on_holder(Offload& offload, OperandLocator& locator) {
   run_on(first_holder_, first_, offload);
   request_.for_each_later_call([&](Call call) {
-    const std::optional<int> holder = locate_operands(call, locator);
+    const std::optional<int> holder = locate_operands(call, locator).holder;
     run_on(holder, call, offload);
   });
 }

@@ -40,6 +40,8 @@ void changing(const std::function<void(Process&)>& change) {
   change(process);
   process.locator.set_checks(process.config().process.device_pointers);
   process.reports.follow_settings();
+  const auto is_off = [](const Settings& settings) { return settings.mode == Mode::cpu; };
+  if (std::ranges::all_of(process.config().routines, is_off)) process.gpus.release_memory();
 }
 
 }  // namespace

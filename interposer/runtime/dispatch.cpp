@@ -63,21 +63,24 @@ class Dispatch {
     if (is_offload_sized && process_.reports.any()) process_.operands.add(operation_.operands(), record_);
   }
 
-  /// False if every operand is the host's. If the device fails, nothing can give the result, and the program
-  /// stops.
-  bool run_where_operands_are(const Decision& decision) {
+  /// Finds the operands. If one is on a device, the call is done there, and the places say so. If that device
+  /// fails, nothing can give the result, and the program stops.
+  OperandPlaces run_where_operands_are(const Decision& decision) {
     OperandLocator& locator = process_.locator;
-    // The loader's lock may have been held by a thread that the fork left behind.
-    if (!locator.is_forked()) locator.look_for_cuda(process_.gpus.was_tried());
+    process_.program_cuda.look(process_.gpus.has_loaded_driver());
+    if (!locator.looks_at(decision.offload)) return {};
+    // The driver may be waiting on another thread for the loader's lock, which a constructor holds.
+    if (!every_pointer_is_checked && Errand::must_stay()) return {};
     try {
-      if (!locator.looks_at(decision.offload) || !operation_.locate(locator)) return false;
+      const OperandPlaces places = operation_.locate(locator);
+      if (!places.holder) return places;
       const cuda::ProfilerRange range(record_.symbol);
       if (const auto refusal = start(decision)) throw cuda::Error(*refusal);
       record_.reason = Reason::device_operand;
       const GpuQueue::Place place(process_.queue, decision.offloaded_seconds);
       Offload offload = offload_from(place);
       operation_.run_on_holder(offload, locator);
-      return true;
+      return places;
     } catch (...) {
       process_.log().abort(
           operation_.routine().name() +
@@ -91,6 +94,11 @@ class Dispatch {
     if (const auto refusal = process_.gpus.refusal()) {
       record_.start_seconds = ledger_.pay(decision);
       return stays_for(*refusal);
+    }
+
+    if (would_spoil_fork(decision)) return stays_for(Reason::fork_foreseen);
+    if (decision.needs_solver) {
+      if (const auto absence = process_.gpus.solver_absence()) return stays_for(*absence);
     }
 
     const bool is_warm = process_.has_offloaded;
@@ -117,6 +125,12 @@ class Dispatch {
 
  private:
   const Settings& settings() const { return config_->of(operation_.routine()); }
+
+  /// A user who has set `mode` or `threshold` has asked for the GPU, and gets a warning in the child instead.
+  bool would_spoil_fork(const Decision& decision) const {
+    return decision.reason == Reason::gpu_faster && !process_.gpus.has_loaded_driver() &&
+           process_.program_cuda.may_start_cuda_in_workers() && !is_absence(process_.gpus.reason_to_wait());
+  }
 
   /// A decision that counted on emulation is made again once the devices have shown whether they have it.
   bool still_pays(Offload& offload) const {
@@ -169,7 +183,8 @@ std::unique_ptr<cpu::Choice> choose_cpu_route(const Spelling& spelling, Routine 
             : cpu::choose_library(spelling, routine, name, origin, process.config().process.cpu_blas));
     const cpu::Choice& choice = *route;
     if (origin.is_optional && !choice.is_good) return nullptr;
-    process.locator.look_for_cuda(process.gpus.was_tried());
+    process.program_cuda.look(process.gpus.has_loaded_driver());
+    warn_of_unknown_loader();
     if (!choice.refusal.empty())
       process.write_once(Process::Topic::cpu_blas, LogLevel::warn,
                          process.config().cpu_blas_warning(choice.refusal));
@@ -206,6 +221,40 @@ std::uint64_t unrecorded_volume(const cpu::Choice& choice, Routine routine) noex
   return static_cast<std::uint64_t>(std::min(volume, 0x1p63));
 }
 
+bool are_host_pointers(const std::array<const void*, 3>& operands) noexcept {
+  const int error = errno;
+  const bool are_on_host = Process::existing()->locator.are_host_pointers(operands);
+  errno = error;
+  return are_on_host;
+}
+
+void notice_program_starting_cuda() noexcept {
+  program_has_asked_for_cuda = true;
+  Process* process = Process::existing();
+  if (process == nullptr) return;
+  const CallerState kept;
+  if_memory_allows([&] {
+    process->program_cuda.on_programs_start();
+    process->program_cuda.look(process->gpus.has_loaded_driver());
+  });
+}
+
+void warn_of_unknown_loader() noexcept {
+  const CallerState kept;
+  bool is_known = true;
+  loader::with_objects_held([&] { is_known = loader::scopes_are_known(); });
+  if (is_known) return;
+  if_memory_allows([] {
+    Process::get().write_once(Process::Topic::loader, LogLevel::warn,
+                              std::string(loader::unknown_layout_text));
+  });
+}
+
+bool take_news_of_tuned_rates() noexcept {
+  std::atomic<bool>& news = Process::existing()->has_new_tuned_rates;
+  return news.load(std::memory_order_relaxed) && news.exchange(false);
+}
+
 bool try_offload(Operation& operation, Record& record) noexcept {
   const CallerState caller;
   record.start = Clock::now();
@@ -218,13 +267,15 @@ bool try_offload(Operation& operation, Record& record) noexcept {
     if (decision.reason == Reason::invalid_arguments ||
         (is_slight(decision.reason) && !every_pointer_is_checked))
       return false;
-    if (dispatch.run_where_operands_are(decision)) return true;
+    const OperandPlaces places = dispatch.run_where_operands_are(decision);
+    if (places.holder) return true;
+    if (decision.offload && places.bars_kernels) return dispatch.stays_for(Reason::managed_memory);
     // Interval arithmetic relies on every operation rounding its way, and a GPU's would not.
     if (decision.offload && !caller.rounds_to_nearest()) return dispatch.stays_for(Reason::rounding_mode);
     return decision.offload && dispatch.offload(decision);
-  } catch (const std::bad_alloc&) {
-    // Nothing that has touched the result lets this out.
-    record.reason = Reason::out_of_memory;
+  } catch (const std::exception&) {
+    // Nothing that has touched the result lets an exception out.
+    record.reason = cuda::current_failure().reason;
     return false;
   }
 }

@@ -19,7 +19,7 @@ class LapackOperation final : public Operation {
   Appraisal appraise(const Settings& settings, const Rates& rates) const override;
   bool offload(Offload& offload) override;
   /// Operands are taken to be the host's, as the caller's own LAPACK takes them.
-  bool locate(OperandLocator& /*locator*/) override { return false; }
+  OperandPlaces locate(OperandLocator& /*locator*/) override { return {}; }
   void run_on_holder(Offload& /*offload*/, OperandLocator& /*locator*/) override {}
 
   /// After an offload, writes what LAPACK leaves in `info` and in its workspaces.

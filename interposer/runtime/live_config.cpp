@@ -11,6 +11,7 @@ LiveConfig::LiveConfig() : tuned_(read_tuned_rates(std::nullopt)) { rebuild(); }
 
 int LiveConfig::change(std::vector<Assignment> assignments) {
   const std::lock_guard lock(mutex_);
+  variables_ = read_variables();
   ++last_change_;
   for (Assignment& each : assignments) changes_.emplace_back(std::move(each)).layer = last_change_;
   rebuild();
@@ -20,18 +21,20 @@ int LiveConfig::change(std::vector<Assignment> assignments) {
 void LiveConfig::undo(int change) {
   const std::lock_guard lock(mutex_);
   std::erase_if(changes_, [&](const Assignment& each) { return each.layer == change; });
+  variables_ = read_variables();
   rebuild();
 }
 
-void LiveConfig::note_gpu(const std::string& kind) {
+bool LiveConfig::note_gpu(const std::string& kind) {
   const std::lock_guard lock(mutex_);
-  if (tuned_.assignments.empty()) return;
+  if (tuned_.assignments.empty()) return false;
   tuned_ = read_tuned_rates(kind);
   rebuild();
+  return true;
 }
 
 void LiveConfig::rebuild() {
-  Config config = load_config(file_, changes_, tuned_);
+  Config config = load_config(file_, changes_, tuned_, variables_);
   const auto same = std::ranges::find_if(setups_, [&](const Setup& old) {
     return old.config.process == config.process && old.config.routines == config.routines;
   });

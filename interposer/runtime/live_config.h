@@ -4,7 +4,7 @@
 #include <deque>
 #include <mutex>
 
-#include "config/file.h"
+#include "config/load.h"
 #include "report/setup.h"
 
 namespace blasoff {
@@ -20,8 +20,8 @@ class LiveConfig {
   /// Gives the number by which to undo it. The variables are read again too.
   int change(std::vector<Assignment> assignments);
   void undo(int change);
-  /// Puts the rates that were tuned for this kind of GPU in place of a guess.
-  void note_gpu(const std::string& kind);
+  /// Puts the rates that were tuned for this kind of GPU in place of a guess. False if none were.
+  bool note_gpu(const std::string& kind);
 
   void after_fork() { new (&mutex_) std::mutex; }
 
@@ -31,6 +31,7 @@ class LiveConfig {
   CurrentSetup current_ = nullptr;
   std::mutex mutex_;  ///< Guards the rest.
   const ConfigFile file_ = read_config_file();
+  std::vector<Assignment> variables_ = read_variables();
   Reading tuned_;
   std::vector<Assignment> changes_;  ///< Each has its change's number as its layer.
   int last_change_ = 0;

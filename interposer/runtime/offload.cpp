@@ -104,6 +104,7 @@ void Offload::note(const Outcome& outcome) {
 
 void note_failure(const Process& process, const cuda::Error& error, Record& record) {
   record.reason = error.reason;
+  if (!is_failure(error.reason)) return;
   assign(record.error, error.what());
   const Settings& settings = process.config().of(record.routine);
   // A config for BLAS does not ask for a GPU that can do LAPACK too.

@@ -20,8 +20,8 @@ class Operation {
   /// That of the CPU library which would otherwise do it.
   virtual BlasModel cpu_model() const = 0;
   virtual Appraisal appraise(const Settings& settings, const Rates& rates) const = 0;
-  /// Finds where the operands live, and says whether any is on a device.
-  virtual bool locate(OperandLocator& locator) = 0;
+  /// Finds where the operands live.
+  virtual OperandPlaces locate(OperandLocator& locator) = 0;
 
   /// False if the result is untouched, and the CPU must now be given the call.
   virtual bool offload(Offload& offload) = 0;

@@ -27,11 +27,32 @@ struct ExitNotice {
   watch_main_thread();
 }
 
+void after_fork_in_parent() {
+  Process* process = instance;
+  if (process == nullptr) return;
+  const CallerState kept;
+  if_memory_allows([&] { process->program_cuda.after_fork_in_parent(); });
+}
+
+void after_fork_in_child() {
+  Process* process = instance;
+  if (process == nullptr) return;
+  process->exit_gate.after_fork();
+  process->gpus.after_fork();
+  process->locator.after_fork(process->gpus.was_tried());
+  process->program_cuda.after_fork_in_child();
+  process->settings.after_fork();
+  process->reports.after_fork();
+}
+
 }  // namespace
+
+Process* Process::existing() { return instance; }
 
 Process::Process()
     : gpus(*new GpuSet(settings.current(), exit_gate)),
       locator(exit_gate),
+      program_cuda(settings.current(), locator),
       reports(settings.current(), gpus.host()) {
   locator.set_checks(config().process.device_pointers);
 }
@@ -42,15 +63,7 @@ Process& Process::get() {
   Process* current = instance;
   if (current != nullptr) return *current;
   auto* made = new Process;
-  pthread_atfork(nullptr, nullptr, [] {
-    Process* process = instance;
-    if (process == nullptr) return;
-    process->exit_gate.after_fork();
-    process->gpus.after_fork();
-    process->locator.after_fork(process->gpus.was_tried());
-    process->settings.after_fork();
-    process->reports.after_fork();
-  });
+  pthread_atfork(nullptr, after_fork_in_parent, after_fork_in_child);
   if (!instance.compare_exchange_strong(current, made)) return *current;
   if_memory_allows([&] {
     for (const std::string& warning : made->config().warnings) made->log().warn(warning);
@@ -60,12 +73,18 @@ Process& Process::get() {
 }
 
 std::optional<cuda::Error> Process::start_gpus() {
-  if (auto refusal = gpus.start()) return refusal;
+  if (!gpus.was_tried()) program_cuda.before_our_start();
+  if (auto refusal = gpus.start()) {
+    if (!gpus.has_started()) program_cuda.after_failed_start();
+    return refusal;
+  }
+  program_cuda.check_visible_devices();
   if (knows_gpu_) return std::nullopt;
   on_own_thread(
       [&] {
-        if (const cuda::DeviceInfo* info = gpus.first_device(config().process))
-          settings.note_gpu(kind_of_gpu(info->name, info->model));
+        const cuda::DeviceInfo* info = gpus.first_device(config().process);
+        if (info != nullptr && settings.note_gpu(kind_of_gpu(info->name, info->model)))
+          has_new_tuned_rates = true;
       },
       WithNoThread::stay);
   knows_gpu_ = true;

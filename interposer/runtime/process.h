@@ -6,6 +6,7 @@
 #include "report/operand_history.h"
 #include "report/tally.h"
 #include "runtime/live_config.h"
+#include "runtime/program_cuda.h"
 #include "runtime/reports.h"
 
 namespace blasoff {
@@ -26,6 +27,8 @@ class Process {
  public:
   /// Throws `std::bad_alloc` only until it has once succeeded.
   static Process& get();
+  /// Null before the first BLAS call.
+  static Process* existing();
   ~Process() = delete;
 
   LiveConfig settings;
@@ -34,7 +37,10 @@ class Process {
   GpuQueue queue;
   std::atomic<bool> has_offloaded = false;
   std::atomic<bool> has_chosen_blas = false;
+  /// The settings have changed by themselves, so the bounds of small calls are out of date.
+  std::atomic<bool> has_new_tuned_rates = false;
   OperandLocator locator;
+  ProgramCuda program_cuda;
   Reports reports;
   OperandHistory operands;
   Tally* const tally = open_tally();
@@ -47,13 +53,13 @@ class Process {
   std::optional<cuda::Error> start_gpus();
 
   /// Warns only the first time for each topic.
-  enum class Topic : std::uint8_t { cpu_blas, gpu_failure };
+  enum class Topic : std::uint8_t { cpu_blas, gpu_failure, loader, count };
   void write_once(Topic topic, LogLevel level, const std::string& message);
 
  private:
   Process();
   std::atomic<bool> knows_gpu_ = false;
-  std::array<std::atomic_flag, 2> mentioned_{};
+  std::array<std::atomic_flag, static_cast<std::size_t>(Topic::count)> mentioned_{};
 };
 
 }  // namespace blasoff

@@ -7,6 +7,7 @@
 
 #include "blas/view.h"
 #include "config/environment.h"
+#include "system/cgroup.h"
 #include "system/placement.h"
 
 namespace blasoff {
@@ -25,18 +26,9 @@ std::int64_t quota_in(const std::string& folder) {
 
 /// A container or a batch job may see many processors, and be given the time of only a few.
 int within_quota(int processors) {
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string id, controllers, path; std::getline(groups, id, ':') &&
-                                          std::getline(groups, controllers, ':') &&
-                                          std::getline(groups, path);) {
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-    const std::string mount = controllers.empty() ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu";
-    // Each ancestor's limit holds too. In a container the mount may begin at any of them.
-    for (path += '/'; path.find('/') != std::string::npos;) {
-      path.resize(path.rfind('/'));
-      if (const std::int64_t quota = quota_in(mount + path))
-        processors = std::min<std::int64_t>(processors, quota);
-    }
+  for (const std::string& folder : cgroup_folders("cpu")) {
+    const std::int64_t quota = quota_in(folder);
+    if (quota > 0) processors = std::min<std::int64_t>(processors, quota);
   }
   return processors;
 }

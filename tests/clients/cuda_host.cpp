@@ -1,4 +1,6 @@
 // A program that uses CUDA itself, and also calls BLAS.
+#include <dlfcn.h>
+#include <algorithm>
 #include <bit>
 #include <thread>
 
@@ -13,6 +15,11 @@ extern "C" void dgemm_(const char*, const char*, const int*, const int*, const i
                        const int*);
 
 namespace {
+
+/// The real driver has no such function, so it is not linked.
+long long cudasim_counter(const char* name) {
+  return reinterpret_cast<long long (*)(const char*)>(dlsym(RTLD_DEFAULT, "cudasim_counter"))(name);
+}
 
 CUcontext current_context() {
   CUcontext context = nullptr;
@@ -134,6 +141,77 @@ void iterates_on_device(const Words& /*unused*/) {
                            std::jthread(iterate)};
 }
 
+/// c = a·a, with both of order n.
+void square(int n, const double* a, double* c) {
+  const double one = 1;
+  const double zero = 0;
+  dgemm_("N", "N", &n, &n, &n, &one, a, &n, a, &n, &zero, c, &n);
+}
+
+/// The input is still on its way, on a default stream, when the call is made.
+void follows_default_stream(const Words& words) {
+  constexpr int n = 30;
+  constexpr std::size_t count = std::size_t{n} * n;
+  client::start_cuda();
+  auto* ones = client::pinned<double>(count);
+  std::fill_n(ones, count, 1);
+  CUdeviceptr input = 0;
+  if (words.at(1) == "managed") {
+    EXPECT_OK(cuMemAllocManaged(&input, count * sizeof(double), CU_MEM_ATTACH_GLOBAL));
+  } else {
+    input = client::on_device(count * sizeof(double));
+  }
+  CUstream stream = words.at(0) == "legacy" ? CU_STREAM_LEGACY : CU_STREAM_PER_THREAD;
+  EXPECT_OK(cuMemcpyHtoDAsync(input, ones, count * sizeof(double), stream));
+  std::vector<double> product(count);
+  square(n, std::bit_cast<double*>(input), product.data());
+  expect(std::ranges::count(product, n) == count, "the product of what was uploaded");
+}
+
+void keeps_blocking_capture(const Words& /*unused*/) {
+  constexpr int n = 4;
+  client::start_cuda();
+  auto* matrices = std::bit_cast<double*>(client::on_device(sizeof(double) * 2 * n * n));
+  EXPECT_OK(cuStreamBeginCapture(CU_STREAM_PER_THREAD, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  square(n, matrices, matrices + std::ptrdiff_t{n} * n);
+  CUgraph graph = nullptr;
+  EXPECT_OK(cuStreamEndCapture(CU_STREAM_PER_THREAD, &graph));
+}
+
+/// The device needs a second for the product, which is long after the call has given it up.
+void outlives_timeout(const Words& /*unused*/) {
+  constexpr int n = 100;
+  constexpr std::size_t count = std::size_t{n} * n;
+  client::start_cuda();
+  const std::vector<double> ones(count, 1);
+  auto* product = client::pinned<double>(count);
+  square(n, ones.data(), product);
+  expect(std::count(product, product + count, n) == count, "an exact product");
+  std::fill_n(product, count, -1);
+  std::this_thread::sleep_for(std::chrono::milliseconds(1200));
+  // cudasim does the work that is due whenever it is asked about any stream.
+  EXPECT_OK(cuStreamQuery(client::new_stream()));
+  expect(std::count(product, product + count, -1) == count, "the program's later values to stay");
+}
+
+/// Prints the driver calls that a small product makes, before the program starts CUDA and after.
+void counts_queries(const Words& /*unused*/) {
+  const auto calls_for_one_product = [] {
+    constexpr int n = 2;
+    std::array<double, 4> a{};
+    std::array<double, 4> b{};
+    std::array<double, 4> c{};
+    const double one = 1;
+    const long long before = cudasim_counter("calls");
+    dgemm_("N", "N", &n, &n, &n, &one, a.data(), &n, b.data(), &n, &one, c.data(), &n);
+    return cudasim_counter("calls") - before;
+  };
+  calls_for_one_product();
+  std::cout << calls_for_one_product() << ' ';
+  client::start_cuda();
+  std::cout << calls_for_one_product() << '\n';
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -145,5 +223,9 @@ int main(int argc, char** argv) {
                       {"pinned_inputs", pinned_inputs},
                       {"pinned_result", pinned_result},
                       {"pins_afterwards", pins_afterwards},
+                      {"follows_default_stream", follows_default_stream},
+                      {"keeps_blocking_capture", keeps_blocking_capture},
+                      {"outlives_timeout", outlives_timeout},
+                      {"counts_queries", counts_queries},
                       {"iterates_on_device", iterates_on_device}});
 }

@@ -78,6 +78,8 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
       case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: return give(value, card.memory_rate / (2e3 * 5120 / 8));
       case CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH: return give(value, 5120);
       case CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT: return give(value, 3);
+      case CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS:
+        return give(value, setting("CONCURRENT_MANAGED", 1));
       case CU_DEVICE_ATTRIBUTE_MAX_PITCH: return give(value, 0x7fffffff);
       case CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS:
       case CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES:
@@ -91,6 +93,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   return with_device(device, [&](Machine& machine) {
     if (setting("BUSY", 0, device) != 0) return CUDA_ERROR_DEVICE_UNAVAILABLE;
     CUctx_st& primary = machine.contexts[device];
+    if (!primary.active && machine.memory.free_bytes(device) == 0) return CUDA_ERROR_OUT_OF_MEMORY;
     if (!std::exchange(primary.active, true)) primary.id = ++machine.last_context_id;
     return give(context, &primary);
   });

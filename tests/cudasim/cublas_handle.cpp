@@ -44,6 +44,7 @@ cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
     cudasim::make_lazily("handle");
     if (const auto error = static_cast<int>(cudasim::setting("HANDLE_ERROR", 0)))
       return static_cast<cublasStatus_t>(error);
+    if (machine.is_too_full_for_handle()) return CUBLAS_STATUS_NOT_INITIALIZED;
     if (cudasim::setting("DRIVER_VERSION", 13000) < CUDASIM_CUBLAS_MAJOR * 1000)
       return CUBLAS_STATUS_NOT_INITIALIZED;
     if (CUDASIM_CUBLAS_MAJOR >= 13 && cudasim::capability_of(Machine::current()->device) < 75)
@@ -52,7 +53,16 @@ cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
     *handle = &handles->emplace_back(cublasContext{Machine::current()->id, nullptr, {}});
     (*handle)->version = cudasim::cublas_version(CUDASIM_CUBLAS_MAJOR);
     ++machine.counters["handles"];
+    ++machine.counters["live_handles"];
     machine.counters["cublas_major"] = CUDASIM_CUBLAS_MAJOR;
+    return CUBLAS_STATUS_SUCCESS;
+  });
+}
+
+cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
+  return with_handle(handle, [&](Machine& machine) {
+    handle->context_id = 0;
+    --machine.counters["live_handles"];
     return CUBLAS_STATUS_SUCCESS;
   });
 }

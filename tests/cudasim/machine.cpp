@@ -1,5 +1,6 @@
 #include "machine.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -65,6 +66,7 @@ Machine::Machine()
                            "handle_attempts",
                            "handles",
                            "kernels",
+                           "live_handles",
                            "math_mode",
                            "pinned_bytes",
                            "pointer_queries",
@@ -100,6 +102,8 @@ CUresult Machine::initialise() const {
   if (contexts.empty()) return CUDA_ERROR_NO_DEVICE;
   if (!initialised.exchange(true)) {
     take_start("START");
+    // The real driver loads other libraries as it starts, and so needs the loader's lock.
+    dlopen(nullptr, RTLD_LAZY);
     std::atexit([] { get().at_exit(); });
     pthread_atfork(nullptr, nullptr, [] { forked = true; });
   }
@@ -206,9 +210,31 @@ void Machine::check_owner(unsigned long long context_id, const char* what) {
   }
 }
 
+bool Machine::is_too_full_for_handle() const {
+  const int device = current()->device;
+  return setting("TAKEN_MEMORY", 0, device) > 0 && memory.free_bytes(device) < (64 << 20);
+}
+
 Stream& Machine::stream(CUstream handle) {
-  if (handle == nullptr || handle == CU_STREAM_LEGACY) violation("work was given to stream 0");
+  if (handle == nullptr) violation("work was given to stream 0");
+  Machine& machine = get();
+  const auto made = [&](CUstream& kept) -> Stream& {
+    if (kept == nullptr || kept->context_id != current()->id)
+      kept = &machine.scheduler.create_stream(current()->id, current()->device);
+    return *kept;
+  };
+  if (handle == CU_STREAM_LEGACY) {
+    if (machine.captures_blocking_stream) machine.capture_ruined = true;
+    Stream& legacy = made(current()->legacy_stream);
+    machine.scheduler.wait_for_blocking_streams(legacy);
+    return legacy;
+  }
+  if (handle == CU_STREAM_PER_THREAD) {
+    handle = &made(thread().default_stream);
+    handle->is_blocking = true;
+  }
   check_owner(handle->context_id, "a stream");
+  if (handle->is_blocking) Scheduler::wait(*handle, made(current()->legacy_stream).tail);
   return *handle;
 }
 

@@ -16,6 +16,7 @@ struct CUctx_st {
   int device = 0;
   bool active = false;
   unsigned long long id = 0;
+  CUstream legacy_stream = nullptr;
   bool lost = false;  ///< A fault on the device has come to light.
 };
 
@@ -36,6 +37,7 @@ bool is_hollow(std::size_t bytes);
 
 struct ThreadState {
   std::vector<CUcontext> contexts;
+  CUstream default_stream = nullptr;
   CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 };
 
@@ -68,13 +70,17 @@ class Machine {
   /// The same for use outside `call`, so that other threads go on meanwhile. It never returns if the device
   /// hangs.
   static CUresult block_until(const Point& point);
+  /// Whether other programs leave too little of the current device for a cuBLAS or cuSOLVER handle.
+  bool is_too_full_for_handle() const;
   /// Aborts unless the object is alive and of the current context.
   static void check_owner(unsigned long long context_id, const char* what);
+  /// Also orders the stream after the work that CUDA's rules for default streams put before it.
   static Stream& stream(CUstream handle);
 
   std::vector<CUctx_st> contexts;
   unsigned long long last_context_id = 0;
   bool capturing = false;
+  bool captures_blocking_stream = false;
   bool capture_ruined = false;
   bool corrupts = false;  ///< Each kernel leaves one element wrong.
   bool hangs = false;

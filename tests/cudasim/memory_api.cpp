@@ -32,7 +32,8 @@ CUresult allocate(Kind kind, Address* address, std::size_t size) {
 }
 
 CUresult release(Kind kind, std::uintptr_t address, CUresult if_unknown) {
-  return Machine::call(cudasim::no_capture, [&](Machine& machine) {
+  std::vector<cudasim::Point> awaited;
+  const CUresult result = Machine::call(cudasim::no_capture, [&](Machine& machine) {
     const Block* block = machine.memory.holding(address);
     if (block == nullptr || block->span.first != address ||
         (block->kind == Kind::managed ? Kind::device : block->kind) != kind) {
@@ -43,10 +44,15 @@ CUresult release(Kind kind, std::uintptr_t address, CUresult if_unknown) {
       cudasim::violation("freeing memory waits for the device, which hangs");
     if (machine.scheduler.is_busy(block->span))
       cudasim::violation("memory was freed while queued work uses it");
+    if (machine.scheduler.is_paced() && kind != Kind::registered)
+      awaited = machine.scheduler.tails_of(Machine::current()->device);
     machine.memory.release(*block);
     count(machine);
     return CUDA_SUCCESS;
   });
+  // Freeing waits for all the work on the device.
+  for (const cudasim::Point& point : awaited) Machine::block_until(point);
+  return result;
 }
 
 bool is_writable(std::uintptr_t address) {
@@ -71,6 +77,8 @@ void describe(const Block* known, CUpointer_attribute attribute, void* slot) {
   switch (attribute) {
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
       return put<unsigned>(slot, known == nullptr ? 0 : (host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE));
+    case CU_POINTER_ATTRIBUTE_CONTEXT:
+      return put<CUcontext>(slot, known != nullptr ? &Machine::get().contexts[block.device] : nullptr);
     case CU_POINTER_ATTRIBUTE_IS_MANAGED: return put<unsigned>(slot, block.kind == Kind::managed);
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return put<int>(slot, block.device);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return put<CUdeviceptr>(slot, block.span.first);

@@ -76,6 +76,21 @@ void Scheduler::wait(Stream& stream, const Point& point) {
   stream.queue.push_back({{}, point, tail.seconds});
 }
 
+void Scheduler::wait_for_blocking_streams(Stream& legacy) {
+  for (const Stream& other : streams_) {
+    const bool is_new = legacy.tail.clock[other.index] < other.tail.count;
+    if (other.is_blocking && other.context_id == legacy.context_id && is_new) wait(legacy, other.tail);
+  }
+}
+
+std::vector<Point> Scheduler::tails_of(int device) const {
+  std::vector<Point> tails;
+  for (const Stream& stream : streams_) {
+    if (stream.device == device && !stream.queue.empty()) tails.push_back(stream.tail);
+  }
+  return tails;
+}
+
 /// Runs the stream's next operation, or else one that it is waiting for.
 bool Scheduler::step(Stream& stream) {
   if (is_halted(stream.device) || stream.queue.empty()) return false;

@@ -53,6 +53,7 @@ struct CUstream_st {
   unsigned long long context_id = 0;
   int device = 0;
   std::size_t index = 0;
+  bool is_blocking = false;  ///< It and the legacy default stream wait for each other.
   cudasim::Point tail;
   std::uint64_t executed = 0;
   double link_rate = 0;
@@ -82,6 +83,10 @@ class Scheduler {
   void enqueue(Stream& stream, Engine engine, double amount, const std::vector<Access>& accesses,
                std::function<void()> run, double share = 1);
   static void wait(Stream& stream, const Point& point);
+  /// Makes the stream wait for each blocking stream of its context.
+  void wait_for_blocking_streams(Stream& legacy);
+  /// The ends of all the work that is queued on a device.
+  std::vector<Point> tails_of(int device) const;
 
   /// May or may not make progress, and says whether the point has been reached.
   bool poll(const Point& point);

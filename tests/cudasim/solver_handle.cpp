@@ -59,6 +59,7 @@ cusolverStatus_t cusolverDnCreate(cusolverDnHandle_t* handle) {
     cudasim::make_lazily("solver");
     if (const auto error = static_cast<int>(cudasim::setting("SOLVER_ERROR", 0)))
       return static_cast<cusolverStatus_t>(error);
+    if (machine.is_too_full_for_handle()) return CUSOLVER_STATUS_INTERNAL_ERROR;
     if (const auto major = machine.counters["cublas_major"];
         major != 0 && major != CUDASIM_CUSOLVER_MAJOR + 1)
       cudasim::violation("cuSOLVER and cuBLAS are of different releases");
@@ -66,6 +67,10 @@ cusolverStatus_t cusolverDnCreate(cusolverDnHandle_t* handle) {
     *handle = &handles->emplace_back(cusolverDnContext{Machine::current()->id, nullptr});
     return CUSOLVER_STATUS_SUCCESS;
   });
+}
+
+cusolverStatus_t cusolverDnDestroy(cusolverDnHandle_t handle) {
+  return set_if(handle, true, [&] { handle->context_id = 0; });
 }
 
 cusolverStatus_t cusolverDnCreateParams(cusolverDnParams_t* params) {

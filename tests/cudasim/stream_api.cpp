@@ -26,6 +26,7 @@ CUresult cuStreamCreate(CUstream* stream, unsigned int flags) {
     // Such a stream waits for the program's stream 0, as only work on the program's own device memory should.
     if (flags != CU_STREAM_NON_BLOCKING) ++machine.counters["blocking_streams"];
     *stream = &machine.scheduler.create_stream(Machine::current()->id, Machine::current()->device);
+    (*stream)->is_blocking = flags != CU_STREAM_NON_BLOCKING;
     ++machine.counters["streams"];
     return CUDA_SUCCESS;
   });
@@ -94,9 +95,18 @@ CUresult cuEventSynchronize(CUevent event) {
 
 CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode) {
   return Machine::call(cudasim::context, [&](Machine& machine) {
-    Machine::stream(stream);
+    machine.captures_blocking_stream = Machine::stream(stream).is_blocking;
     machine.capturing = mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
     return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  return Machine::call(cudasim::context | cudasim::never_sticks, [&](Machine& machine) {
+    if (stream != CU_STREAM_LEGACY)
+      cudasim::violation("only the legacy stream's capture status is simulated");
+    *status = CU_STREAM_CAPTURE_STATUS_NONE;
+    return machine.captures_blocking_stream ? CUDA_ERROR_STREAM_CAPTURE_IMPLICIT : CUDA_SUCCESS;
   });
 }
 
@@ -104,6 +114,7 @@ CUresult cuStreamEndCapture(CUstream /*stream*/, CUgraph* graph) {
   return Machine::call(cudasim::context, [&](Machine& machine) {
     *graph = nullptr;
     machine.capturing = false;
+    machine.captures_blocking_stream = false;
     return std::exchange(machine.capture_ruined, false) ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
                                                         : CUDA_SUCCESS;
   });

@@ -8,7 +8,7 @@ TEST_CASE("Random calls are right with operands in any mix of memories, at any s
   NEEDS_DEVICE();
   const auto [least, tile, devices] =
       GENERATE(table<std::string, std::string, std::string>({{"1", "5", "1"}, {"0", "auto", "2"}}));
-  const Sandbox sandbox({{"PLACES", "ddd,dhh,hhd,mmm,dph,hhm,mdd,phd,dmp,mhh,hdd"},
+  const Sandbox sandbox({{"PLACES", "ddd,dhh,hhd,mmd,dph,dhm,mdd,phd,dmp,dmm,hdd"},
                          {"BLASOFF_TILE", tile},
                          {"CUDASIM_DEVICES", devices}});
   const Words words{client("random_calls_on_device"), "1", "440", least, least == "0" ? "5" : "14"};
@@ -20,10 +20,56 @@ TEST_CASE("Random calls are right with operands in any mix of memories, at any s
   CHECK(sandbox.succeed(words, {{"BLASOFF_REPORT", ""}, {"BLASOFF_MODE", "cpu"}}).out == outcome.out);
 }
 
+TEST_CASE("Managed memory follows the mode and the policy, and falls back to the CPU") {
+  NEEDS_DEVICE();
+  const auto [settings, reason] = GENERATE(table<Variables, std::string>({
+      {{{"BLASOFF_MODE", "cpu"}}, "mode_cpu"},
+      {{{"BLASOFF_MODE", "auto"}}, "below_threshold"},
+      {{{"BLASOFF_MODE", "gpu"}, {"BLASOFF_TILE", "5"}}, "mode_gpu"},
+      {{{"BLASOFF_MODE", "gpu"}, {"CUDASIM_HANDLE_ERROR", "1"}}, "device_error"},
+      {{{"BLASOFF_MODE", "gpu"}, {"CUDASIM_CONCURRENT_MANAGED", "0"}}, "managed_memory"},
+  }));
+  const Sandbox sandbox(Variables{{"PLACES", "mmm,mhh,hhm,mpm"}});
+  const Outcome outcome = sandbox.succeed({client("random_calls_on_device"), "1", "40", "1", "14"}, settings);
+  CAPTURE(reason, outcome.calls.list("reason"));
+  CHECK(outcome.calls.where("reason", reason).size() >= 30);
+  CHECK(outcome.calls.where("route", "gpu").empty() == (reason != "mode_gpu"));
+}
+
+TEST_CASE("A call waits for the work on the program's default streams") {
+  NEEDS_DEVICE();
+  const std::string stream = GENERATE("legacy", "per_thread");
+  const std::string memory = GENERATE("device", "managed");
+  // The link is slow, so the program's upload is still under way when it makes its call.
+  const Outcome outcome = Sandbox().succeed({client("cuda_host"), "follows_default_stream", stream, memory},
+                                            {{"CUDASIM_LINK_RATE", "1e5"}});
+  CHECK(outcome.calls.list("route") == (memory == "device" ? "gpu" : "cpu"));
+}
+
+TEST_CASE("A call on device memory does not ruin the capture of a blocking stream") {
+  NEEDS_DEVICE();
+  CHECK(Sandbox().succeed({client("cuda_host"), "keeps_blocking_capture"}).calls.list("route") == "gpu");
+}
+
+TEST_CASE("A device that wakes after a timeout writes nothing of the program's") {
+  NEEDS_DEVICE();
+  const Sandbox sandbox(
+      {{"BLASOFF_THRESHOLD", "50"}, {"BLASOFF_GPU_TIMEOUT", "0.1"}, {"CUDASIM_GPU_RATE", "2e6"}});
+  CHECK(sandbox.succeed({client("cuda_host"), "outlives_timeout"}).calls.list("reason") == "device_timeout");
+}
+
+TEST_CASE(
+    "Small calls ask the driver nothing until the program starts CUDA, and then once for each operand") {
+  NEEDS_DEVICE();
+  const Outcome outcome =
+      Sandbox().succeed({client("cuda_host"), "counts_queries"}, {{"BLASOFF_REPORT", ""}});
+  CHECK(outcome.out == "0 3\n");
+}
+
 TEST_CASE("Batches may be in device memory too", "[gpu]") {
   NEEDS_DEVICE();
   const Outcome outcome = Sandbox().succeed({client("batch_calls_on_device"), "1", "40", "6", "9"},
-                                            {{"PLACES", "ddd,dhh,hhd,mhm,hdh"}, {"BLASOFF_TILE", "8"}});
+                                            {{"PLACES", "ddd,dhh,hhd,dhm,hdh"}, {"BLASOFF_TILE", "8"}});
   CHECK(outcome.calls.where("reason", "device_operand").where("route", "gpu").size() == 40);
 }
 
@@ -38,8 +84,10 @@ TEST_CASE("An iteration on the device moves no bytes, and its threads have their
   if (on_real_gpu()) return;
   CHECK(outcome.cudasim.number("bytes_to_device") ==
         4 * 2 * 40 * 40 * 8);  // The program's own, at the start.
-  CHECK(outcome.cudasim.number("blocking_streams") > 1);
-  CHECK(outcome.cudasim.number("blocking_streams") <= 4);
+  // Each thread of the program has made one stream itself.
+  CHECK(outcome.cudasim.number("streams") > 4 + 1);
+  CHECK(outcome.cudasim.number("streams") <= 4 + 4);
+  CHECK(outcome.cudasim.number("blocking_streams") == 0);
 }
 
 TEST_CASE("The small calls of a program that loads no CUDA have no pointer checked, unless it asks") {

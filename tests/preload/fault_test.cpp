@@ -76,7 +76,7 @@ TEST_CASE("A fault in any CUDA call costs no result on several devices beside th
 TEST_CASE("With an operand on the device, a fault gives the right answer or a clear stop", "[sweep]") {
   NEEDS_DEVICE();
   const auto [places, routine, mode] = GENERATE(table<std::string, std::string, std::string>(
-      {{"ddd", "dgemm", "delayed"}, {"hhd", "dtrsm", "sticky"}, {"mhh", "dsymm", "once"}}));
+      {{"ddd", "dgemm", "delayed"}, {"hhd", "dtrsm", "sticky"}, {"dmh", "dsymm", "once"}}));
   if (runs_slowly() && places != "ddd") return;
   const Outcome outcome = Sandbox().succeed(
       {client("stress_on_device"), "fault_sweep", routine, "1"},

@@ -78,13 +78,13 @@ TEST_CASE("Our threads may use the process's processors, though the caller is bo
   const Sandbox sandbox({{"BLASOFF_MODE", "gpu"}, {"OMP_NUM_THREADS", ""}, {"OMP_PROC_BIND", ""}});
   SKIP_UNLESS(sandbox.run({"taskset", "-c", "0,1", "nproc"}).out == "2\n", "needs processors 0 and 1");
   const auto processors = [&](const char* bound, const Variables& variables) {
-    return sandbox
-        .succeed({"taskset", "-c", "0,1", client("host_state"), "calls_when_bound", bound}, variables)
-        .out;
+    const Words words{"taskset", "-c", "0,1", client("host_state"), "calls_when_bound", bound};
+    const std::string counts = sandbox.succeed(words, variables).out;
+    return std::set(counts.begin(), counts.end());
   };
-  CHECK(processors("main", {{"OMP_PROC_BIND", "true"}}) == "22");
-  CHECK(processors("other", {}) == "22");
-  CHECK(processors("main", {}) == "1");  // The whole program has narrowed itself.
+  CHECK(processors("main", {{"OMP_PROC_BIND", "true"}}) == std::set{'2'});
+  CHECK(processors("other", {}) == std::set{'2'});
+  CHECK(processors("main", {}) == std::set{'1'});  // The whole program has narrowed itself.
 }
 
 TEST_CASE("A report or log on a pipe that nobody reads does not block the program") {

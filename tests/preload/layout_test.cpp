@@ -4,42 +4,11 @@
 #include "support/catch.h"
 #include "support/sandbox.h"
 #include "support/text.h"
+#include "support/workshop.h"
 
 using namespace test;
 
 namespace {
-
-const Variables bare{{"LD_PRELOAD", ""}};
-
-/// Builds C libraries and programs in a sandbox.
-class Workshop : public Sandbox {
- public:
-  using Sandbox::Sandbox;
-
-  void compile(const std::string& arguments) const {
-    succeed({"sh", "-c", "cc -O2 -w -D_GNU_SOURCE -L. -Wl,--no-as-needed,-rpath,'$ORIGIN' " + arguments},
-            bare);
-  }
-
-  void build_library(const std::string& name, const std::string& source,
-                     const std::string& flags = "") const {
-    write(name + ".c", source);
-    compile("-fPIC -shared " + name + ".c -o lib" + name + ".so " + flags);
-  }
-
-  void build_program(const std::string& source, const std::string& flags = "") const {
-    write("main.c", "#include <dlfcn.h>\n#include <stdio.h>\n" + source);
-    compile("main.c -o main " + flags);
-  }
-
-  /// What the program prints, which must be the same without the preload.
-  Outcome unchanged(const Variables& variables = {}) const {
-    Outcome outcome = succeed({"./main"}, variables);
-    CHECK(outcome.out == succeed({"./main"}, bare).out);
-    CHECK(outcome.err.empty());
-    return outcome;
-  }
-};
 
 class RandomLayout : public Workshop {
  public:
@@ -135,7 +104,7 @@ const std::string declarations = R"(
 
 }  // namespace
 
-TEST_CASE("In random layouts of libraries, every reference reaches the same code as without us") {
+TEST_CASE("In random layouts of libraries, every reference reaches the same code as without us", "[glibc]") {
   NEEDS_PLAIN_BUILD();
   const char* wanted = std::getenv("BLASOFF_TEST_LAYOUTS");
   long reported = 0;
@@ -160,7 +129,7 @@ TEST_CASE("In random layouts of libraries, every reference reaches the same code
   CHECK(compared > 300);
 }
 
-TEST_CASE("A library keeps its own function or variable of a BLAS's name") {
+TEST_CASE("A library keeps its own function or variable of a BLAS's name", "[glibc]") {
   NEEDS_PLAIN_BUILD();
   const Workshop shop;
   shop.build_library("own", R"(
@@ -182,7 +151,7 @@ TEST_CASE("A library keeps its own function or variable of a BLAS's name") {
   CHECK(outcome.calls.empty());
 }
 
-TEST_CASE("A rebuilt plugin that holds its BLAS runs its new code, however often") {
+TEST_CASE("A rebuilt plugin that holds its BLAS runs its new code, however often", "[glibc]") {
   NEEDS_PLAIN_BUILD();
   const Workshop shop;
   const std::string plugin = declarations + R"(
@@ -210,7 +179,7 @@ TEST_CASE("A rebuilt plugin that holds its BLAS runs its new code, however often
   CHECK(outcome.calls.size() == 4200);
 }
 
-TEST_CASE("A shim that looks for another spelling to forward to does not find ours") {
+TEST_CASE("A shim that looks for another spelling to forward to does not find ours", "[glibc]") {
   NEEDS_PLAIN_BUILD();
   const Workshop shop;
   shop.build_library("shim", R"(

@@ -182,9 +182,9 @@ TEST_CASE("With no driver, results are the CPU's bit for bit, and nothing is pri
   CHECK(is_empty(sandbox.folder()));
 }
 
-TEST_CASE("A pinned result is downloaded into directly when beta is 0", "[gpu]") {
+TEST_CASE("A pinned result is downloaded into directly when beta is 0 and there is no timeout", "[gpu]") {
   NEEDS_DEVICE();
-  const Sandbox sandbox({{"BLASOFF_MODE", "gpu"}, {"BLASOFF_TILE", "128"}});
+  const Sandbox sandbox({{"BLASOFF_MODE", "gpu"}, {"BLASOFF_TILE", "128"}, {"BLASOFF_GPU_TIMEOUT", "0"}});
   const Words words{client("cuda_host"), "pinned_result"};
   const Rows calls = sandbox.succeed(words).calls;
   REQUIRE(calls.list("route") == "gpu gpu");

@@ -65,6 +65,8 @@ std::string remedy_for(Reason reason, const Calls& calls, const RunFacts& facts)
   if (reason == Reason::gpu_queued) return "The GPU was busy, so only another GPU would help.";
   if (reason == Reason::out_of_memory)
     return "The change most worth making is more GPU memory, or a larger `device_memory`.";
+  if (reason == Reason::fork_foreseen)
+    return "If no forked worker uses CUDA itself, the change most worth making is to set a `threshold`.";
   if (reason == Reason::forked)
     return "The change most worth making is to start workers by spawn, not by fork.";
   return is_failure(reason) ? "The change most worth making is to mend that; start with `blasoff doctor`."

@@ -10,6 +10,7 @@
 #include "../run_summary.h"
 #include "../supervisor.h"
 #include "../text.h"
+#include "loader/scopes.h"
 #include "program.h"
 #include "system/processors.h"
 
@@ -19,6 +20,9 @@ namespace {
 class Doctor {
  public:
   int run(const std::vector<std::string>& program) {
+    bool knows_loader = true;
+    loader::with_objects_held([&] { knows_loader = loader::scopes_are_known(); });
+    if (!knows_loader) say("loader", std::string(loader::unknown_layout_text));
     say("config", config_.file.empty() ? "no file; the defaults apply" : config_.file);
     for (const std::string& problem : problems_with(config_)) warn(problem);
     if (program.empty() || !config_.process.cpu_blas.empty()) check_cpu_blas(config_.process.cpu_blas);

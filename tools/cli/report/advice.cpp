@@ -61,13 +61,15 @@ void Advice::add(const ReportedCall& call) {
   seconds_ += call.totals.seconds;
   has_offloaded_ = has_offloaded_ || call.route != Route::cpu;
   is_simulated_ = is_simulated_ || call.is_simulated;
-  const std::size_t index = call.known_reason ? static_cast<std::size_t>(*call.known_reason) : reason_count;
-  if (index < reason_count && is_failure(static_cast<Reason>(index))) failures_[index] += call.totals.calls;
-  const bool was_choice = index <= static_cast<std::size_t>(Reason::start_not_earned);
-  if (!was_choice || call.is_unlisted || call.route > Route::gpu || call.size < 1 ||
+  if (!call.known_reason) return;
+  const Reason reason = *call.known_reason;
+  if (is_failure(reason)) failures_[static_cast<std::size_t>(reason)] += call.totals.calls;
+  const bool was_choice = kind_of(reason) == ReasonKind::mode || kind_of(reason) == ReasonKind::policy;
+  const bool had_one_route = call.route == Route::cpu || call.route == Route::gpu;
+  if (!was_choice || call.is_unlisted || !had_one_route || call.size < 1 ||
       is_only_timed(call.routine.family))
     return;
-  if (index <= static_cast<std::size_t>(Reason::mode_gpu)) had_mode_[call.routine.index()] = true;
+  if (kind_of(reason) == ReasonKind::mode) had_mode_[call.routine.index()] = true;
 
   constexpr int buckets_in_octave = 4;
   Bucket& bucket =

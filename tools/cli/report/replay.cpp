@@ -65,10 +65,11 @@ double Replay::cpu_seconds_of(const ReportedCall& call) {
 /// For a reason that lies in the program or its data, and that no setting or GPU changes.
 bool Replay::stays_in_any_case(const ReportedCall& call) const {
   const Reason reason = call.known_reason.value_or(Reason::below_threshold);
+  const ReasonKind kind = kind_of(reason);
   const bool is_too_large =
       reason == Reason::out_of_memory && is_lapack(call.routine.family) && supposed_.is_own_gpu;
-  return (reason >= Reason::invalid_arguments && !is_failure(reason)) || reason == Reason::forked ||
-         reason == Reason::exiting || is_too_large || (call.is_unlisted && call.is_inside) ||
+  return kind == ReasonKind::call || kind == ReasonKind::data || kind == ReasonKind::process_end ||
+         reason == Reason::fork_foreseen || is_too_large || (call.is_unlisted && call.is_inside) ||
          std::min({call.m, call.n, call.k}) <= 0 || call.size > 1e8;
 }
 

@@ -1,0 +1,89 @@
+#include "system/host_memory.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <fstream>
+#include <limits>
+#include <new>
+#include <optional>
+
+#include "config/environment.h"
+#include "system/cgroup.h"
+
+namespace blasoff {
+namespace {
+
+constinit std::atomic<std::int64_t> claimed_bytes = 0;
+
+/// Nothing if the file is missing, or says "max".
+std::optional<std::int64_t> first_number_in(const std::string& file) {
+  std::int64_t number = 0;
+  if (std::ifstream(file) >> number) return number;
+  return std::nullopt;
+}
+
+/// From a file in which each line has a name and a number.
+std::optional<std::int64_t> number_named(const std::string& wanted, const std::string& file) {
+  std::ifstream lines(file);
+  std::string name;
+  std::int64_t number = 0;
+  while (lines >> name >> number) {
+    if (name == wanted) return number;
+    lines.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+  }
+  return std::nullopt;
+}
+
+struct CgroupFiles {
+  const char* limit;
+  const char* usage;
+  const char* cache_prefix;
+};
+
+std::optional<std::int64_t> room_in(const std::string& folder, const CgroupFiles& files) {
+  const std::optional<std::int64_t> limit = first_number_in(folder + files.limit);
+  if (!limit) return std::nullopt;
+  std::int64_t usage = first_number_in(folder + files.usage).value_or(0);
+  // The kernel drops the page cache before it kills anyone.
+  for (const char* list : {"active_file", "inactive_file"})
+    usage -= number_named(files.cache_prefix + std::string(list), folder + "/memory.stat").value_or(0);
+  return *limit - std::max<std::int64_t>(usage, 0);
+}
+
+std::int64_t available_bytes() {
+  // Above memory.high a job is not killed, but it is throttled until it crawls.
+  constexpr std::array all_files{CgroupFiles{"/memory.max", "/memory.current", ""},
+                                 CgroupFiles{"/memory.high", "/memory.current", ""},
+                                 CgroupFiles{"/memory.limit_in_bytes", "/memory.usage_in_bytes", "total_"}};
+  const std::optional<std::int64_t> kibibytes = number_named("MemAvailable:", "/proc/meminfo");
+  std::int64_t bytes = kibibytes ? *kibibytes << 10 : std::numeric_limits<std::int64_t>::max();
+  for (const std::string& folder : cgroup_folders("memory")) {
+    for (const CgroupFiles& files : all_files)
+      bytes = std::min(bytes, room_in(folder, files).value_or(bytes));
+  }
+  return bytes;
+}
+
+}  // namespace
+
+HostMemoryClaim::HostMemoryClaim(std::int64_t bytes) {
+  // Reading the files takes about 0.1 ms, which a call on so little memory would notice.
+  constexpr std::int64_t least_checked_bytes = 4 << 20;
+  if (bytes < least_checked_bytes) return;
+  // The ranks of a job tend to make the same call at the same moment, and each sees the same room.
+  const std::int64_t share = available_bytes() / node_rank().count;
+  const std::int64_t claimed = claimed_bytes += bytes;
+  if (claimed > share - share / 8) {
+    claimed_bytes -= bytes;
+    throw std::bad_alloc();
+  }
+  bytes_ = bytes;
+}
+
+void HostMemoryClaim::settle() {
+  claimed_bytes -= bytes_;
+  bytes_ = 0;
+}
+
+}  // namespace blasoff
