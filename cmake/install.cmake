@@ -8,7 +8,7 @@ target_link_options(blasoff INTERFACE LINKER:${keep_blas})
 
 install(TARGETS blasoff EXPORT blasoff)
 install(TARGETS blasoff_command)
-install(FILES tools/cli/forward.jl config/blasoff.toml config/nvblas.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/blasoff)
+install(FILES ${julia_script} config/blasoff.toml config/nvblas.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/blasoff)
 install(FILES interposer/abi/blasoff.h TYPE INCLUDE)
 install(FILES tools/packaging/modulefile DESTINATION ${CMAKE_INSTALL_DATADIR}/modulefiles/blasoff RENAME ${PROJECT_VERSION})
 # The build tree has the Python package in the same place, so that it too can be imported from there.

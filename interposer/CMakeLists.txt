@@ -1,12 +1,21 @@
 blasoff_layer(hardware SOURCES emulation.cpp known_faults.cpp)
 blasoff_layer(blas
-  SOURCES call.cpp codec.cpp elementwise.cpp request.cpp signature.cpp view.cpp
+  SOURCES call.cpp codec.cpp elementwise.cpp request.cpp scan.cpp signature.cpp view.cpp workarounds.cpp
   USES blasoff_hardware)
+blasoff_layer(check SOURCES probe.cpp USES blasoff_blas)
 
-blasoff_layer(lapack SOURCES effort.cpp probe.cpp problem.cpp residual.cpp signature.cpp workspace.cpp USES blasoff_blas)
+set(groups routines/lu.cpp routines/cholesky.cpp routines/triangular.cpp routines/eigen.cpp routines/svd.cpp
+  routines/qr.cpp routines/timed.cpp)
+list(TRANSFORM groups PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/lapack/ OUTPUT_VARIABLE group_files)
+include(${PROJECT_SOURCE_DIR}/cmake/lapack_routines.cmake)
+blasoff_list_lapack_routines(${PROJECT_BINARY_DIR}/layers/blas/lapack_routine_list.h ${group_files})
+blasoff_layer(lapack
+  SOURCES grading.cpp guards.cpp problem.cpp recipe.cpp row.cpp signature.cpp signs.cpp workspace.cpp ${groups}
+  USES blasoff_check)
+
 blasoff_layer(plan
   SOURCES cost.cpp devices.cpp division.cpp dry_run.cpp emulated_tiling.cpp gemm_cuts.cpp kernel_cost.cpp plan.cpp
-          policy.cpp product.cpp rates.cpp recipe.cpp schedule.cpp solver_cost.cpp sweep.cpp tile_cache.cpp tiling.cpp
+          policy.cpp product.cpp rates.cpp schedule.cpp solver_cost.cpp sweep.cpp tile_cache.cpp tiling.cpp
   USES blasoff_lapack blasoff_config)
 
 blasoff_layer(loader
@@ -25,7 +34,7 @@ blasoff_layer(cpu
 if(TARGET cuda_headers)
   blasoff_layer(cuda
     SOURCES blas_library.cpp cuda_lanes.cpp device.cpp driver.cpp pci.cpp pointers.cpp profiler.cpp search.cpp
-            solver_library.cpp stream.cpp
+            solver_library.cpp solver_routines.cpp stream.cpp
     USES blasoff_lapack ${CMAKE_DL_LIBS}
     PRIVATELY cuda_headers)
 else()
@@ -45,12 +54,13 @@ blasoff_layer(memory
   SOURCES arena.cpp autopin.cpp idle_release.cpp lender.cpp locator.cpp
   USES blasoff_cuda blasoff_plan blasoff_system)
 blasoff_layer(execute
-  SOURCES emulation_test.cpp gpu.cpp gpu_set.cpp kernel_launch.cpp pipeline.cpp resident_call.cpp run.cpp
-          saved_inputs.cpp self_test.cpp shipper.cpp solved_call.cpp solver_errand.cpp tiled_call.cpp timeline.cpp
-          transfers.cpp verifier.cpp watchdog.cpp
+  SOURCES emulation_test.cpp gpu.cpp gpu_set.cpp kernel_launch.cpp kernel_task.cpp matrix_copier.cpp pipeline.cpp
+          recipe_runner.cpp resident_call.cpp run.cpp saved_inputs.cpp self_test.cpp solved_call.cpp tiled_call.cpp
+          timeline.cpp transfers.cpp verifier.cpp watchdog.cpp
   USES blasoff_cpu blasoff_memory blasoff_report blasoff_staging)
 blasoff_layer(runtime
-  SOURCES blas_operation.cpp control.cpp dispatch.cpp lapack_operation.cpp live_config.cpp offload.cpp process.cpp
+  SOURCES blas_operation.cpp control.cpp cpu_route.cpp dispatch.cpp lapack_operation.cpp live_config.cpp
+          notices.cpp offload.cpp process.cpp
           program_cuda.cpp reports.cpp
   USES blasoff_execute)
 blasoff_layer(abi

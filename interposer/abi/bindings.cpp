@@ -5,7 +5,7 @@
 #include <ranges>
 #include <span>
 
-#include "lapack/signature.h"
+#include "lapack/row.h"
 #include "loader/dependencies.h"
 
 namespace blasoff {
@@ -59,7 +59,7 @@ std::uint64_t edge_of(std::uint64_t volume) {
 std::array<int, 3> extent_words(Export symbol) {
   const ExportedRoutine& row = symbol.row();
   if (symbol.is_of_lapack()) {
-    const lapack::Signature signature(row.routine);
+    const lapack::Signature signature = lapack::signature_of(row.routine);
     const int first =
         static_cast<int>(std::ranges::find_if(signature, lapack::is_extent) - signature.begin());
     const int last = first + static_cast<int>(std::ranges::count_if(signature, lapack::is_extent)) - 1;

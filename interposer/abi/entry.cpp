@@ -55,22 +55,23 @@ void* handle(const Passage& passage, const Frame& frame) {
     return passage.function;
 
   const Request request(interface, row.form, arguments);
-  if (Errand::is_in_own_work() || cpu::is_reentry(request.first(), &frame)) {
+  const link_map* caller = loader::object_holding(frame.return_address());
+  const std::optional<cpu::OuterCall> outer = cpu::enclosing_lapack(&frame, caller);
+  if (Errand::is_in_own_work() || cpu::is_reentry(request.first(), &frame) || (outer && !outer->rules.blas)) {
     run_on_cpu(passage, request, arguments);
     return nullptr;
   }
-  const link_map* caller = loader::object_holding(frame.return_address());
   Record record{.symbol = passage.name.data(),
                 .caller = caller != nullptr ? caller->l_name : "",
                 .cpu_blas = choice.path.c_str(),
-                .cpu_make = choice.description.c_str(),
-                .inside = cpu::enclosing_lapack(&frame, caller)};
+                .cpu_make = choice.description.c_str()};
   BlasOperation operation(request, choice.library);
-  const bool done = try_offload(operation, record);
-  const bool is_invalid = record.reason == Reason::invalid_arguments;
-  if (is_invalid) report_call(record);  // First, since xerbla may not return.
-  if (!done) run_on_cpu(passage, request, arguments);
-  if (!is_invalid) report_call(record);
+  const Routing routing = try_offload(operation, outer, record);
+  // The row of an illegal call comes first, since xerbla may not return.
+  const bool is_invalid = routing.reason == Reason::invalid_arguments;
+  if (is_invalid) report_call(record, routing);
+  if (!routing.is_done) run_on_cpu(passage, request, arguments);
+  if (!is_invalid) report_call(record, routing);
   return nullptr;
 }
 

@@ -26,35 +26,6 @@ namespace blasoff {
   X(EVERY, trmm, TRMM, trmm, single)                              \
   X(EVERY, trsm, TRSM, trsm, single)
 
-// clang-format off
-#define BLASOFF_LAPACK_ROUTINES(X) \
-  X(EVERY, getrf, GETRF, getrf, single) \
-  X(EVERY, getrs, GETRS, getrs, single) \
-  X(EVERY, gesv, GESV, gesv, single) \
-  X(EVERY, getri, GETRI, getri, single) \
-  X(EVERY, potrf, POTRF, potrf, single) \
-  X(EVERY, potrs, POTRS, potrs, single) \
-  X(EVERY, posv, POSV, posv, single) \
-  X(EVERY, potri, POTRI, potri, single) \
-  X(EVERY, trtrs, TRTRS, trtrs, single) \
-  X(REAL, syev, SYEV, syev, single) X(COMPLEX, heev, HEEV, syev, single) \
-  X(REAL, syevd, SYEVD, syevd, single) X(COMPLEX, heevd, HEEVD, syevd, single) \
-  X(REAL, syevr, SYEVR, syevr, single) X(COMPLEX, heevr, HEEVR, syevr, single) \
-  X(REAL, syevx, SYEVX, syevx, single) X(COMPLEX, heevx, HEEVX, syevx, single) \
-  X(REAL, sygv, SYGV, sygv, single) X(COMPLEX, hegv, HEGV, sygv, single) \
-  X(REAL, sygvd, SYGVD, sygvd, single) X(COMPLEX, hegvd, HEGVD, sygvd, single) \
-  X(REAL, sygvx, SYGVX, sygvx, single) X(COMPLEX, hegvx, HEGVX, sygvx, single) \
-  X(EVERY, gesdd, GESDD, gesdd, single) \
-  X(EVERY, gesvd, GESVD, gesvd, single) \
-  X(EVERY, geqrf, GEQRF, geqrf, single) \
-  X(REAL, orgqr, ORGQR, orgqr, single) X(COMPLEX, ungqr, UNGQR, orgqr, single) \
-  X(REAL, ormqr, ORMQR, ormqr, single) X(COMPLEX, unmqr, UNMQR, ormqr, single) \
-  X(EVERY, geev, GEEV, geev, single) \
-  X(EVERY, gelsd, GELSD, gelsd, single) \
-  X(EVERY, sytrf, SYTRF, sytrf, single) \
-  X(COMPLEX, hetrf, HETRF, hetrf, single)
-// clang-format on
-
 // These call X(precision, name, NAME, family, form) for each precision of a row.
 #define BLASOFF_IN(X, p, P, name, NAME, ...) X(p, p##name, P##NAME, __VA_ARGS__)
 #define BLASOFF_IN_COMPLEX(X, ...) BLASOFF_IN(X, c, C, __VA_ARGS__) BLASOFF_IN(X, z, Z, __VA_ARGS__)
@@ -72,7 +43,7 @@ struct ExportedRoutine {
   ExportedRoutine{{Precision::p, Family::family}, Form::form, {#name}},
 #define BLASOFF_ROWS(precisions, ...) BLASOFF_IN_##precisions(BLASOFF_ROW, __VA_ARGS__)
 inline constexpr std::array exported_routines{BLASOFF_ROUTINES(BLASOFF_ROWS)
-                                                  BLASOFF_LAPACK_ROUTINES(BLASOFF_ROWS)};
+                                                  BLASOFF_LAPACK_EXPORTS(BLASOFF_ROW)};
 #undef BLASOFF_ROWS
 #undef BLASOFF_ROW
 

@@ -10,7 +10,6 @@
 #define IN_PRECISION(p, name, NAME, ...) BLASOFF_SPELLINGS(IN_SPELLING, name, NAME)
 #define EXPORTS(precisions, ...) BLASOFF_IN_##precisions(IN_PRECISION, __VA_ARGS__)
 #define IN_FORTRAN(p, name, NAME, ...) BLASOFF_FORTRAN_SPELLINGS(IN_SPELLING, name, NAME)
-#define LAPACK_EXPORTS(precisions, ...) BLASOFF_IN_##precisions(IN_FORTRAN, __VA_ARGS__)
 #define QUOTED(text) #text
 #define NUMBER(macro) QUOTED(macro)
 
@@ -275,7 +274,7 @@ R"(
 .globl blasoff_stubs
 .hidden blasoff_stubs
 blasoff_stubs:
-)" BLASOFF_ROUTINES(EXPORTS) BLASOFF_LAPACK_ROUTINES(LAPACK_EXPORTS) R"(
+)" BLASOFF_ROUTINES(EXPORTS) BLASOFF_LAPACK_EXPORTS(IN_FORTRAN) R"(
 .rept )" NUMBER(BLASOFF_STUB_COUNT) R"( - blasoff_number
   blasoff_stub
 .endr

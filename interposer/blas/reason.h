@@ -39,11 +39,15 @@ enum class ReasonKind : std::uint8_t {
   X(rounding_mode,      call,         "the caller does not round to nearest")                                  \
   X(only_timed,         call,         "blasoff times this routine, and does not offload it")                   \
   X(short_workspace,    call,         "the workspace is shorter than LAPACK's manual asks for")                \
+  X(library_limit,      call,         "this cuSOLVER lacks the routine, or is known to fail at this size")     \
   X(managed_memory,     call,         "this GPU cannot run while the CPU reads managed memory")                \
   X(not_finite,         data,         "an input or a result holds NaN or infinity")                            \
   X(extreme_scale,      data,         "the matrix is so large or small that its squares would be lost")        \
   X(unusual_pivots,     data,         "the pivots are not such as getrf gives")                                \
   X(nonzero_info,       data,         "info is not 0, as for a singular matrix")                               \
+  X(nearly_singular,    data,         "a pivot is at the level of rounding, so the CPU's library decides")     \
+  X(graded,             data,         "the rows differ so much in size that the CPU's method is more accurate") \
+  X(inaccurate,         data,         "the GPU's result failed a check, and the CPU's stands")                 \
   X(built_without_cuda, absence,      "blasoff was built without CUDA's headers")                              \
   X(no_driver,          absence,      "no NVIDIA driver is installed")                                         \
   X(driver_stub,        absence,      "libcuda is the toolkit's link-time stub; check LD_LIBRARY_PATH")        \

@@ -8,33 +8,51 @@
 #include <string>
 #include <string_view>
 
+#include "lapack_routine_list.h"
+
 namespace blasoff {
 
 enum class Precision : std::uint8_t { s, d, c, z };
-// LAPACK's families: the name in real precisions, and in complex ones.
-// clang-format off
-#define BLASOFF_LAPACK_FAMILIES(X)                                                      \
-  X(getrf, getrf) X(getrs, getrs) X(gesv, gesv) X(getri, getri)                         \
-  X(potrf, potrf) X(potrs, potrs) X(posv, posv) X(potri, potri) X(trtrs, trtrs)         \
-  X(syev, heev) X(syevd, heevd) X(syevr, heevr) X(syevx, heevx)                         \
-  X(sygv, hegv) X(sygvd, hegvd) X(sygvx, hegvx) X(gesdd, gesdd) X(gesvd, gesvd)         \
-  X(geqrf, geqrf) X(orgqr, ungqr) X(ormqr, unmqr)                                       \
-  X(geev, geev) X(gelsd, gelsd) X(sytrf, sytrf) X(hetrf, hetrf)
 
-#define BLASOFF_ENUMERATOR(real, complex) real,
-#define BLASOFF_NAMES(real, complex) FamilyNames{{{#real}, {#complex}}},
+/// `timed` routines are timed for the report, and never offloaded.
+enum class FamilyKind : std::uint8_t { level_3, offloaded, timed };
+
+// The name in real precisions, the name in complex ones, the precisions that exist, and the kind. LAPACK's
+// list is made from the rows in lapack/routines.
+#define BLASOFF_BLAS_FAMILIES(X) \
+  X(gemm, gemm, sdcz, level_3)   \
+  X(gemmt, gemmt, sdcz, level_3) \
+  X(symm, symm, sdcz, level_3)   \
+  X(hemm, hemm, cz, level_3)     \
+  X(syrk, syrk, sdcz, level_3)   \
+  X(herk, herk, cz, level_3)     \
+  X(syr2k, syr2k, sdcz, level_3) \
+  X(her2k, her2k, cz, level_3)   \
+  X(trmm, trmm, sdcz, level_3)   \
+  X(trsm, trsm, sdcz, level_3)
+
+#define BLASOFF_ENUMERATOR(real, ...) real,
 enum class Family : std::uint8_t {
-  gemm, gemmt, symm, hemm, syrk, herk, syr2k, her2k, trmm, trsm, BLASOFF_LAPACK_FAMILIES(BLASOFF_ENUMERATOR)
+  BLASOFF_BLAS_FAMILIES(BLASOFF_ENUMERATOR) BLASOFF_LAPACK_FAMILIES(BLASOFF_ENUMERATOR)
+};
+#undef BLASOFF_ENUMERATOR
+
+/// It holds no pointers, so that a table of them costs no relocations at start-up.
+struct FamilyInfo {
+  std::array<char, 8> real_name;
+  std::array<char, 8> complex_name;
+  std::array<char, 5> precisions;
+  FamilyKind kind;
 };
 
-/// These hold no pointers, and so cost no relocations at start-up.
-using FamilyNames = std::array<std::array<char, 6>, 2>;
-inline constexpr std::array<std::array<char, 6>, 10> blas_family_names{{
-    {"gemm"}, {"gemmt"}, {"symm"}, {"hemm"}, {"syrk"}, {"herk"}, {"syr2k"}, {"her2k"}, {"trmm"}, {"trsm"}}};
-inline constexpr std::array lapack_family_names{BLASOFF_LAPACK_FAMILIES(BLASOFF_NAMES)};
-#undef BLASOFF_NAMES
-#undef BLASOFF_ENUMERATOR
-// clang-format on
+#define BLASOFF_INFO(real, complex, precisions, kind) \
+  FamilyInfo{{#real}, {#complex}, {#precisions}, FamilyKind::kind},
+inline constexpr std::size_t blas_family_count = std::array{BLASOFF_BLAS_FAMILIES(BLASOFF_INFO)}.size();
+inline constexpr std::array family_infos{BLASOFF_BLAS_FAMILIES(BLASOFF_INFO)
+                                             BLASOFF_LAPACK_FAMILIES(BLASOFF_INFO)};
+#undef BLASOFF_INFO
+
+constexpr const FamilyInfo& info_of(Family family) { return family_infos[static_cast<std::size_t>(family)]; }
 
 inline constexpr std::string_view precision_letters = "sdcz";
 
@@ -44,9 +62,8 @@ constexpr std::int64_t element_bytes(Precision p) {
   return (is_double(p) ? 8L : 4L) * (is_complex(p) ? 2 : 1);
 }
 
-constexpr bool is_lapack(Family f) { return f >= Family::getrf; }
-/// LAPACK routines that are timed for the report, and never offloaded.
-constexpr bool is_only_timed(Family f) { return f >= Family::geev; }
+constexpr bool is_lapack(Family f) { return info_of(f).kind != FamilyKind::level_3; }
+constexpr bool is_only_timed(Family f) { return info_of(f).kind == FamilyKind::timed; }
 
 constexpr bool is_hermitian(Family f) { return f == Family::hemm || f == Family::herk || f == Family::her2k; }
 /// Overwrites B in place, so that tiles depend on one another.
@@ -63,9 +80,8 @@ struct Routine {
   Family family = Family::gemm;
 
   /// Indices cover every pair, including the real Hermitian ones that do not exist. BLAS comes first.
-  static constexpr std::size_t blas_count = precision_letters.size() * blas_family_names.size();
-  static constexpr std::size_t index_count =
-      blas_count + precision_letters.size() * lapack_family_names.size();
+  static constexpr std::size_t blas_count = precision_letters.size() * blas_family_count;
+  static constexpr std::size_t index_count = precision_letters.size() * family_infos.size();
   static constexpr Routine at(std::size_t index) {
     return {static_cast<Precision>(index % precision_letters.size()),
             static_cast<Family>(index / precision_letters.size())};
@@ -75,7 +91,8 @@ struct Routine {
   }
 
   constexpr bool exists() const {
-    return is_complex(precision) || !(is_hermitian(family) || family == Family::hetrf);
+    return std::string_view(info_of(family).precisions.data()).find(precision_name()) !=
+           std::string_view::npos;
   }
   constexpr Precision real_precision() const { return is_double(precision) ? Precision::d : Precision::s; }
   constexpr Precision alpha_precision() const {
@@ -89,9 +106,7 @@ struct Routine {
     return precision_letters.substr(static_cast<std::size_t>(precision), 1);
   }
   constexpr std::string_view family_name() const {
-    const auto place = static_cast<std::size_t>(family);
-    if (!is_lapack(family)) return blas_family_names[place].data();
-    return lapack_family_names[place - blas_family_names.size()][is_complex(precision) ? 1 : 0].data();
+    return is_complex(precision) ? info_of(family).complex_name.data() : info_of(family).real_name.data();
   }
   std::string name() const { return std::string(precision_name()).append(family_name()); }
 

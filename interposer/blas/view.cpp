@@ -16,4 +16,11 @@ bool overlaps(const View& x, const View& y) {
   return start < low.rows * low.element_bytes || start + high.rows * high.element_bytes > pitch;
 }
 
+std::int64_t device_ld(std::int64_t rows, std::int64_t element_bytes) {
+  constexpr std::int64_t line_bytes = 128;
+  const std::int64_t bytes = rows * element_bytes;
+  if (bytes >= 16 * line_bytes) return round_up(bytes, line_bytes) / element_bytes;
+  return bytes >= 2 * line_bytes ? round_up(bytes, 16) / element_bytes : rows;
+}
+
 }  // namespace blasoff

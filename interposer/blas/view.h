@@ -99,6 +99,21 @@ struct View {
   friend bool operator==(const View&, const View&) = default;
 };
 
+/// The leading dimension of a tile on the device: long columns are padded for cuBLAS's fastest kernels.
+std::int64_t device_ld(std::int64_t rows, std::int64_t element_bytes);
+
+/// The diagonal of a matrix, as a matrix of one row.
+inline View diagonal_of(const View& matrix) {
+  View diagonal = matrix.block({0, 1}, {0, std::min(matrix.rows, matrix.cols)});
+  ++diagonal.ld;
+  return diagonal;
+}
+
+inline View with_part(View matrix, Part part) {
+  matrix.part = part;
+  return matrix;
+}
+
 /// Whether `part` lies between the first and the last element of `whole`.
 inline bool contains(const View& whole, const View& part) {
   return !whole.empty() && std::less_equal<>{}(whole.data, part.data) &&

@@ -8,28 +8,25 @@ namespace blasoff::cpu {
 
 namespace {
 
-struct OuterCall {
-  const void* frame = nullptr;
-  Routine routine{};
-  Spelling::Symbol symbol{};
-};
-
 constinit thread_local OuterCall outer_call;
 
 }  // namespace
 
-void enter_lapack(Routine routine, const Spelling::Symbol& symbol) {
-  outer_call = {__builtin_frame_address(0), routine, symbol};
+OuterCall enter_lapack(Routine routine, const Spelling::Symbol& symbol, InnerCallRules rules) {
+  const OuterCall earlier = outer_call;
+  outer_call = {__builtin_frame_address(0), routine, symbol, rules};
+  return earlier;
 }
 
-void leave_lapack() { outer_call.frame = nullptr; }
+void leave_lapack(const OuterCall& earlier) { outer_call = earlier; }
 
-// We have every symbol too, so a tail call from one spelling to another counts.
-std::optional<Routine> enclosing_lapack(const void* frame, const link_map* caller) {
+// A routine may end with a tail call to another, whose caller then seems to be blasoff. blasoff exports the
+// outer routine's name too, so that call counts as inside.
+std::optional<OuterCall> enclosing_lapack(const void* frame, const link_map* caller) {
   const OuterCall& outer = outer_call;
   const bool is_inside = outer.frame != nullptr && std::less<>{}(frame, outer.frame) && caller != nullptr &&
                          loader::ElfObject(caller).find({outer.symbol.data()}) != nullptr;
-  return is_inside ? std::optional(outer.routine) : std::nullopt;
+  return is_inside ? std::optional(outer) : std::nullopt;
 }
 
 }  // namespace blasoff::cpu

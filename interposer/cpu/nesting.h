@@ -14,11 +14,31 @@
 
 namespace blasoff::cpu {
 
-/// To be called just before a call goes to the CPU's LAPACK, and when it has come back.
-void enter_lapack(Routine routine, const Spelling::Symbol& symbol);
-void leave_lapack();
+/// Which of the calls inside a routine on the CPU may be offloaded.
+struct InnerCallRules {
+  bool blas = true;
+  bool lapack = true;
+  /// If false, only `mode` or `threshold` can offload a call. The cost model's choice depends on whether CUDA
+  /// has started, and a change in rounding can flip the sign of a vector.
+  bool by_cost_model = true;
 
-/// The routine that a call is made inside of, if any. `frame` is where the call entered.
-std::optional<Routine> enclosing_lapack(const void* frame, const link_map* caller);
+  InnerCallRules operator&(const InnerCallRules& other) const {
+    return {blas && other.blas, lapack && other.lapack, by_cost_model && other.by_cost_model};
+  }
+};
+
+struct OuterCall {
+  const void* frame = nullptr;
+  Routine routine{};
+  Spelling::Symbol symbol{};
+  InnerCallRules rules{};
+};
+
+/// To be called just before a call goes to the CPU's LAPACK. `leave_lapack` gets what it gives.
+OuterCall enter_lapack(Routine routine, const Spelling::Symbol& symbol, InnerCallRules rules);
+void leave_lapack(const OuterCall& earlier);
+
+/// The call that one is made inside of, if any. `frame` is where that one entered.
+std::optional<OuterCall> enclosing_lapack(const void* frame, const link_map* caller);
 
 }  // namespace blasoff::cpu

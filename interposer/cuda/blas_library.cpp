@@ -2,11 +2,15 @@
 
 #include <dlfcn.h>
 
+#include <mutex>
+
 #include "blas/codec.h"
 #include "blas/gemmt.h"
+#include "blas/workarounds.h"
 #include "cuda/arguments.h"
 #include "cuda/emulation_constants.h"
 #include "hardware/emulation.h"
+#include "hardware/known_faults.h"
 
 namespace blasoff::cuda {
 namespace {
@@ -79,6 +83,7 @@ std::vector<std::string> cublas_sonames(int driver_version, int capability) {
 
 BlasLibrary::BlasLibrary(const Driver& driver, const DeviceModel& device, const std::string& cuda_path)
     : driver_(driver),
+      capability_(device.capability),
       library_(open_cublas(driver.version, device, cuda_path)),
       default_mode_is_inexact_(cublas_variable(emulation_switch_variable) == "1" &&
                                !cublas_variable(fixed_mantissa_variable).empty()),
@@ -189,8 +194,14 @@ void BlasLibrary::run(Handle& handle, CUstream stream, const Arithmetic& arithme
   }
   if (!fits_width(call, Width::lp64))
     throw Error(Reason::device_error, "a device matrix has an extent past 2^31");
+  static constinit std::mutex launch_mutex;
+  std::unique_lock one_at_a_time(launch_mutex, std::defer_lock);
+  if (known_fault(Hazard::symm_beside_gemm, version_, capability_) != nullptr) one_at_a_time.lock();
+  const auto launch_checked = [&](const Call& kernel) {
+    check_status(launch(handle.handle, kernel), kernel.routine.family_name());
+  };
   const auto queue = [&](const Call& each) {
-    check_status(launch(handle.handle, each), each.routine.family_name());
+    for_each_sound_kernel(each, version_, capability_, std::cref(launch_checked));
   };
   if (call.routine.family == Family::gemmt && call.c.on_device())
     return for_each_gemm_of(call, {0, call.n}, queue);

@@ -49,6 +49,7 @@ class BlasLibrary {
   cublasMath_t math_mode(Math math, Precision precision) const;
 
   Driver driver_;
+  int capability_;
   FoundLibrary library_;
   Version version_;
   /// The environment makes cuBLAS emulate with a fixed mantissa, even in its default mode.

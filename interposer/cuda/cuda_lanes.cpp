@@ -67,28 +67,13 @@ class CudaLanes final : public Lanes {
                     streams_[upload_lane].get(driver_));
   }
 
-  double solve(Lane lane, const lapack::SolverStep& step, const Workspace& workspace) override {
-    CUstream stream = streams_[lane].get(driver_);
-    if (step.is_solvers()) return solver_.run(solver_handles_[lane], stream, step, workspace);
-    if (step.kind == lapack::SolverStep::Kind::adjoint) {
-      copy(lane, step.precision, Op::adjoint, step.a, step.b);
-      return 0;
-    }
-    if (step.kind == lapack::SolverStep::Kind::mirror) {
-      mirror(lane, step);
-      return 0;
-    }
-    Call trsm{.routine = {step.precision, Family::trsm},
-              .op_a = step.op,
-              .uplo = static_cast<Uplo>(step.a.part),
-              .diag = step.diag,
-              .m = step.b.rows,
-              .n = step.b.cols,
-              .k = step.b.rows,
-              .a = step.a,
-              .c = step.b};
-    compute(lane, trsm, {});
-    return 0;
+  void copy(Lane lane, const lapack::MatrixCopy& copy) override {
+    const Call sum{.routine = {copy.precision}, .op_a = copy.op, .a = copy.from, .c = copy.to};
+    blas_.combine(handles_[lane], streams_[lane].get(driver_), sum);
+  }
+
+  double solve(Lane lane, const lapack::SolverKernel& kernel, const Workspace& workspace) override {
+    return solver_.run(solver_handles_[lane], streams_[lane].get(driver_), kernel, workspace);
   }
 
   bool has_room(Lane lane) override { return streams_[lane].has_room(driver_); }
@@ -105,6 +90,7 @@ class CudaLanes final : public Lanes {
   bool is_idle() override {
     return std::ranges::all_of(streams_, [&](Stream& stream) { return stream.is_idle(driver_); });
   }
+  bool is_idle(Lane lane) override { return streams_[lane].is_idle(driver_); }
   Ticket progress() override {
     Ticket sum = 0;
     for (Stream& stream : streams_) sum += stream.progress(driver_);
@@ -126,29 +112,6 @@ class CudaLanes final : public Lanes {
   void forget_stamps() override { stamps_.forget(); }
 
  private:
-  void copy(Lane lane, Precision precision, Op op, const View& from, const View& to) {
-    blas_.combine(handles_[lane], streams_[lane].get(driver_),
-                  {.routine = {precision}, .op_a = op, .a = from, .c = to});
-  }
-
-  /// geam cannot transpose in place. So each panel goes straight across the diagonal, and each square on the
-  /// diagonal goes by way of the scratch.
-  void mirror(Lane lane, const lapack::SolverStep& step) {
-    const View& matrix = step.a;
-    for (std::int64_t first = 0; first < matrix.rows; first += step.b.rows) {
-      const Range before{0, first};
-      const Range lines{first, std::min(step.b.rows, matrix.rows - first)};
-      const View scratch = step.b.block({0, lines.size}, {0, lines.size});
-      copy(lane, step.precision, Op::adjoint, matrix.block(lines, lines), scratch);
-      copy(lane, step.precision, Op::none, scratch, matrix.block(lines, lines));
-      if (first == 0) continue;
-      View from = matrix.block(before, lines);
-      View to = matrix.block(lines, before);
-      if (matrix.part == Part::lower) std::swap(from, to);
-      copy(lane, step.precision, Op::adjoint, from, to);
-    }
-  }
-
   void copy_2d(CUDA_MEMCPY2D& copy, const Transfer& t, CUstream stream) const {
     copy.WidthInBytes = t.width;
     copy.Height = t.height;

@@ -72,9 +72,10 @@ class CudaContext final : public Context {
 
   std::unique_ptr<Lanes> make_lanes() const override { return cuda::make_lanes(driver_, blas_, solver_); }
 
-  lapack::WorkspaceNeed workspace_for(const lapack::SolverStep& step) const override {
-    return solver_.workspace_for(step);
+  lapack::WorkspaceNeed workspace_for(const lapack::SolverKernel& kernel) const override {
+    return solver_.workspace_for(kernel);
   }
+  Version solver_version() const override { return solver_.version(); }
   bool solver_can_emulate() const override { return solver_.can_emulate(); }
   std::string describe_solver() const override { return solver_.describe(); }
 

@@ -55,7 +55,8 @@ class Context {
   virtual std::unique_ptr<Lanes> make_lanes() const = 0;
 
   /// The first of these loads cuSOLVER.
-  virtual lapack::WorkspaceNeed workspace_for(const lapack::SolverStep& step) const = 0;
+  virtual lapack::WorkspaceNeed workspace_for(const lapack::SolverKernel& kernel) const = 0;
+  virtual Version solver_version() const = 0;
   virtual bool solver_can_emulate() const = 0;
   /// Its version and file.
   virtual std::string describe_solver() const = 0;

@@ -5,7 +5,7 @@
 
 #include "blas/call.h"
 #include "hardware/arithmetic.h"
-#include "lapack/step.h"
+#include "lapack/kernel.h"
 
 namespace blasoff::cuda {
 
@@ -52,7 +52,8 @@ struct Arithmetic {
 /// A transfer has one layer, and a pitch that fits in 32 bits.
 inline bool is_one_transfer(const View& view) { return view.layers == 1 && view.pitch_bytes() < 1L << 31; }
 
-/// For one thread at a time, on which their context is current. Everything throws `Error`.
+/// Each lane is for one thread at a time, on which the context is current. What takes no lane uses them all.
+/// Everything throws `Error`.
 class Lanes {
  public:
   virtual ~Lanes() = default;
@@ -68,9 +69,10 @@ class Lanes {
 
   /// Sets device memory to 0, on the upload lane.
   virtual void clear(std::span<std::byte> memory) = 0;
-  /// It may block until the device has done the step. Gives the amount by which a polar SVD has perturbed the
-  /// singular values, and else 0.
-  virtual double solve(Lane lane, const lapack::SolverStep& step, const Workspace& workspace) = 0;
+  virtual void copy(Lane lane, const lapack::MatrixCopy& copy) = 0;
+  /// It may block until the device has done the kernel. Gives the amount by which a polar SVD has perturbed
+  /// the singular values, and else 0.
+  virtual double solve(Lane lane, const lapack::SolverKernel& kernel, const Workspace& workspace) = 0;
 
   /// Whether `mark` may be called: each lane has a fixed number of events.
   virtual bool has_room(Lane lane) = 0;
@@ -79,6 +81,7 @@ class Lanes {
   /// Later work on `lane` starts only when `other` has reached the ticket.
   virtual void wait(Lane lane, Lane other, Ticket ticket) = 0;
   virtual bool is_idle() = 0;
+  virtual bool is_idle(Lane lane) = 0;
   /// Grows whenever a lane reaches a ticket.
   virtual Ticket progress() = 0;
   /// Blocks until every lane is idle, which is for ever if the device hangs.

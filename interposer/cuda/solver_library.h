@@ -28,9 +28,9 @@ class SolverLibrary {
   Version version() const;
   std::string describe() const;
   bool can_emulate() const;
-  lapack::WorkspaceNeed workspace_for(const lapack::SolverStep& step) const;
+  lapack::WorkspaceNeed workspace_for(const lapack::SolverKernel& kernel) const;
   /// Creates or adjusts the handle as needed. The rest is as for `Lanes::solve`.
-  double run(Handle& handle, CUstream stream, const lapack::SolverStep& step,
+  double run(Handle& handle, CUstream stream, const lapack::SolverKernel& kernel,
              const Workspace& workspace) const;
 
   /// Frees the handle's device memory. The next step makes it anew.

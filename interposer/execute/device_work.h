@@ -37,6 +37,7 @@ struct DeviceOutcome {
   int device = 0;
   std::optional<cuda::Error> failure;
   bool is_left_running = false;  ///< Another thread has the lease, until the device is done.
+  bool has_computed = false;     ///< A LAPACK call has launched a kernel.
   std::int64_t commits = 0;      ///< The pieces of the result that are in the program's memory.
 
   Math math = Math::native;
@@ -51,7 +52,7 @@ struct DeviceOutcome {
 
 struct Outcome {
   std::optional<cuda::Error> failure;  ///< The first, if there were several.
-  bool was_refused = false;            ///< No device could be used at all, as the log has said before.
+  bool was_turned_down = false;  ///< The failure came before any work, so there is no lost work to warn of.
   FixedList<DeviceOutcome> devices{};  ///< Those that were given work.
 };
 

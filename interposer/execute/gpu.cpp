@@ -62,6 +62,11 @@ void Gpu::run_self_test(const Hook& test, const OpenGpu& gpu) {
   is_tested_ = true;
 }
 
+void Gpu::retire(const cuda::Error& cause) {
+  const std::lock_guard lock(mutex_);
+  if (lender_) lender_->close(cause);
+}
+
 void Gpu::release_if_idle() {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<Lender> lender = lender_;

@@ -26,6 +26,7 @@ class Gpu {
                const Hook& test);
 
   void release_if_idle();
+  void retire(const cuda::Error& cause);
 
   bool is_emulation_graded() const { return is_emulation_graded_; }
   /// Runs `passes` unless that has been done. The device emulates no more if it gives false.

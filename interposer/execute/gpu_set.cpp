@@ -133,28 +133,35 @@ std::optional<cuda::Error> GpuSet::inside_cuda(const std::atomic<bool>& is_exiti
   }
 }
 
-void GpuSet::note_missing_solver(const cuda::Error& error) {
+void GpuSet::remember_missing_solver(const cuda::Error& error) {
   auto absence = std::make_unique<const cuda::Error>(error);
   const cuda::Error* none = nullptr;
   if (!solver_absence_.compare_exchange_strong(none, absence.get())) return;
   static_cast<void>(absence.release());
+  log_missing_solver(error);
+}
+
+void GpuSet::log_missing_solver(const cuda::Error& error) {
+  if (has_logged_solver_.exchange(true)) return;
   // Many installations have cuBLAS alone, on purpose.
   log().info(std::string("LAPACK calls stay on the CPU, for lack of a usable cuSOLVER: ") + error.what());
 }
 
 std::optional<cuda::Error> GpuSet::solver_absence() {
-  if (solver_absence_ == nullptr && !has_found_solver_ && !started_) {
+  if (solver_absence_ == nullptr && !has_found_solver_) {
     has_sought_solver_ = true;
     inside_cuda(gate_.stop_flag(), [&] {
       const SignalsBlocked blocked;
       const std::optional<cuda::Error> absence = cuda::solver_absence(config().process.cuda_path);
-      if (absence) note_missing_solver(*absence);
+      if (absence) remember_missing_solver(*absence);
       has_found_solver_ = !absence;
     });
   }
   const cuda::Error* absence = solver_absence_;
   return absence != nullptr ? std::optional(*absence) : std::nullopt;
 }
+
+void GpuSet::retire(int id, const cuda::Error& cause) { gpus_[id]->retire(cause); }
 
 void GpuSet::release_memory() {
   if (started_ && !forked_) idle_release_.release_now();
@@ -279,11 +286,11 @@ Outcome GpuSet::run(DeviceWork& work, OffloadOptions options) {
   const auto failure = inside_cuda(*options.is_exiting, [&] {
     const FixedList<OpenGpu> gpus = open_all(options, work.waits_for_self_test());
     work.consider(options, gpus);
-    outcome.was_refused = false;
+    outcome.was_turned_down = false;
     run_on_devices(work, options, gpus, outcome);
   });
   if (failure) outcome.failure = failure;
-  if (failure && failure->reason == Reason::no_cusolver) note_missing_solver(*failure);
+  if (failure && failure->reason == Reason::no_cusolver) log_missing_solver(*failure);
   if (!forked_) idle_release_.note_use();
   return outcome;
 }

@@ -34,7 +34,7 @@ class GpuSet {
   /// Starts the driver if that has not been tried, and gives the reason if there is none to use.
   std::optional<cuda::Error> start();
 
-  /// Why LAPACK calls have no cuSOLVER, if that is known or shows without starting CUDA.
+  /// Why LAPACK calls have no cuSOLVER, if that shows without a device.
   std::optional<cuda::Error> solver_absence();
   /// Gives back device and pinned memory, as happens by itself some seconds after the last offload.
   void release_memory();
@@ -52,6 +52,8 @@ class GpuSet {
   /// rates unless the devices have passed its test.
   std::optional<cuda::Error> open(OffloadOptions& options);
   Outcome run(DeviceWork& work, OffloadOptions options);
+  /// The device is used no more.
+  void retire(int id, const cuda::Error& cause);
 
   /// For the child of a fork, in which CUDA cannot be used and our threads and locks are gone.
   void after_fork() {
@@ -67,7 +69,8 @@ class GpuSet {
   void survey();
   NodeRank rank_among_processes(std::span<const cuda::DeviceInfo> visible) const;
   void release_idle_devices() noexcept;
-  void note_missing_solver(const cuda::Error& error);
+  void remember_missing_solver(const cuda::Error& error);
+  void log_missing_solver(const cuda::Error& error);
   OpenGpu open_one(int id, const OffloadOptions& options, bool tests);
   FixedList<OpenGpu> open_all(OffloadOptions& options, bool tests);
   DeviceBudget budget(int id, const Settings& settings) const;
@@ -88,6 +91,7 @@ class GpuSet {
   std::atomic<bool> has_mentioned_ = false;
   std::atomic<bool> has_sought_solver_ = false;
   std::atomic<bool> has_found_solver_ = false;
+  std::atomic<bool> has_logged_solver_ = false;
   std::atomic<const cuda::Error*> solver_absence_ = nullptr;
   IdleRelease& idle_release_;
   std::shared_mutex cuda_mutex_;  ///< See `exclude_other_threads`.

@@ -5,28 +5,38 @@
 
 namespace blasoff {
 
-double launch_step(const DeviceRun& run, cuda::Lane lane, const Call& step, Math math,
-                   std::span<std::byte> workspace) {
+double for_each_kernel_of_step(const DeviceRun& run, const Call& step, Math math,
+                               std::span<std::byte> workspace,
+                               const std::function<void(const BlasKernel&)>& visit) {
   const Rates& rates = run.options.rates;
-  const auto launch = [&](const Call& kernel, const cuda::Arithmetic& arithmetic) {
-    run.lease.lanes().compute(lane, kernel, arithmetic);
-    run.options.gate.arm_after(3 * kernel.kind() + static_cast<std::size_t>(arithmetic.math));
-  };
   double seconds = 0;
-  const auto launch_cut = [&](const Call& kernel) {
-    launch(kernel, is_emulated(kernel, rates) ? cuda::Arithmetic{math, workspace} : cuda::Arithmetic{});
+  const auto visit_cut = [&](const Call& kernel) {
+    visit({kernel, is_emulated(kernel, rates) ? cuda::Arithmetic{math, workspace} : cuda::Arithmetic{}});
     seconds += kernel_seconds(kernel, rates);
   };
   if (workspace.empty()) {
-    launch(step, {math});
+    visit({step, {math}});
     seconds = step.flops() / rates.gpu;
   } else {
-    for_each_kernel(step, std::cref(launch_cut));
+    for_each_kernel(step, std::cref(visit_cut));
   }
   run.outcome.kernel_seconds += seconds;
   // Emulation goes native for data with a very wide spread of exponents, and the watchdog must allow for
   // that.
   return std::max(seconds, step.flops() / rates.gpu);
+}
+
+void launch(cuda::Lanes& lanes, cuda::Lane lane, const BlasKernel& kernel, ExitGate& gate) {
+  lanes.compute(lane, kernel.call, kernel.arithmetic);
+  gate.arm_after(3 * kernel.call.kind() + static_cast<std::size_t>(kernel.arithmetic.math));
+}
+
+double launch_step(const DeviceRun& run, cuda::Lane lane, const Call& step, Math math,
+                   std::span<std::byte> workspace) {
+  const auto visit = [&](const BlasKernel& kernel) {
+    launch(run.lease.lanes(), lane, kernel, run.options.gate);
+  };
+  return for_each_kernel_of_step(run, step, math, workspace, std::cref(visit));
 }
 
 }  // namespace blasoff

@@ -10,4 +10,15 @@ namespace blasoff {
 double launch_step(const DeviceRun& run, cuda::Lane lane, const Call& step, Math math,
                    std::span<std::byte> workspace);
 
+struct BlasKernel {
+  Call call;
+  cuda::Arithmetic arithmetic;
+};
+
+/// Calls `visit` with the kernels that `launch_step` would launch, and gives what it would give.
+double for_each_kernel_of_step(const DeviceRun& run, const Call& step, Math math,
+                               std::span<std::byte> workspace,
+                               const std::function<void(const BlasKernel&)>& visit);
+void launch(cuda::Lanes& lanes, cuda::Lane lane, const BlasKernel& kernel, ExitGate& gate);
+
 }  // namespace blasoff

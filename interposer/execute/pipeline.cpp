@@ -1,6 +1,7 @@
 #include "execute/pipeline.h"
 
 #include "execute/kernel_launch.h"
+#include "hardware/known_faults.h"
 
 namespace blasoff {
 namespace {
@@ -8,13 +9,19 @@ namespace {
 /// Steps planned but not yet launched. It bounds host memory, and how far packing can look ahead.
 constexpr std::size_t lookahead = 256;
 
-Copy commit_of(const Call& call) {
+Copy commit_of(const Call& call, const View& tile) {
   return {.direction = Direction::unpack,
-          .tile = {},
-          .cols = {},
+          .tile = tile,
+          .cols = {0, tile.all_cols()},
           .precision = call.routine.precision,
           .beta = is_sweep(call.routine.family) ? 0 : call.beta,
-          .real_diagonal = is_hermitian(call.routine.family)};
+          .real_diagonal = is_hermitian(call.routine.family) && tile.part != Part::full};
+}
+
+std::size_t compute_lanes_for(const Schedule::Share& share, Math math, const DeviceModel& device) {
+  const KnownFault* fault = known_fault(Hazard::concurrent_tensor_kernels, device.cublas, device.capability);
+  if (math != Math::native && fault != nullptr) return 1;
+  return share.workspaces > 0 ? share.workspaces : cuda::compute_lane_count;
 }
 
 }  // namespace
@@ -25,7 +32,7 @@ Pipeline::Pipeline(const Call& call, const Schedule& schedule, const Schedule::S
       plan_(share.plan),
       run_(run),
       math_(schedule.math),
-      compute_lanes_(share.workspaces > 0 ? share.workspaces : cuda::compute_lane_count),
+      compute_lanes_(compute_lanes_for(share, schedule.math, run.lease.context().info().model)),
       lanes_(run.lease.lanes()),
       verifier_(run.options.settings.verify && !call.has_device_operand()
                     ? make_verifier(call, plan_.tiling, math_)
@@ -33,13 +40,13 @@ Pipeline::Pipeline(const Call& call, const Schedule& schedule, const Schedule::S
       cache_(plan_.slots, is_sweep(call.routine.family)),
       slots_(run, plan_.tiling.slot_bytes),
       uploads_(run, slots_, schedule.chunk_bytes),
-      downloads_(run, slots_, commit_of(call), verifier_.get()),
+      downloads_(run, slots_, run.lease.download_ring(), verifier_.get()),
       lane_of_slot_(plan_.slots) {}
 
 void Pipeline::add_upload(const View& tile, std::int64_t slot, bool is_input) {
   // A solved tile that was evicted comes back from the program's memory, so it must have arrived there.
   const bool solved = is_input && call_.routine.family == Family::trsm && overlaps(tile, call_.c);
-  uploads_.add(tile, slot, solved ? downloads_.added() : 0);
+  uploads_.add({.tile = tile}, slots_.view(slot, tile), slot, solved ? downloads_.added() : 0);
 }
 
 void Pipeline::add(const Step& step) {
@@ -79,7 +86,7 @@ void Pipeline::add_downloads(const Step& step, std::int64_t slot) {
       const bool is_triangle = tile.part != Part::full && rows.first == cols.first;
       return is_triangle ? whole.diagonal_block(rows) : whole.block(rows, cols);
     };
-    downloads_.add(piece, part_of(tile), part_of(slots_.view(slot, tile)), slot, direct);
+    downloads_.add(commit_of(call_, part_of(tile)), part_of(slots_.view(slot, tile)), {slot, piece, direct});
   };
   for_each_piece(call_, plan_.tiling, step, std::cref(add_piece));
 }

@@ -1,25 +1,31 @@
-// A copy of the inputs that a LAPACK call overwrites. It is made while the device computes and the host has
+// A copy of inputs that a LAPACK call overwrites. It is made while the device computes and the host has
 // nothing to do, and lets a failure in the middle of writing back be undone.
 #pragma once
 
 #include <deque>
 #include <memory>
 
-#include "plan/recipe.h"
+#include "lapack/problem.h"
 #include "staging/copy_pool.h"
+#include "system/host_memory.h"
 
 namespace blasoff {
 
 class SavedInputs {
  public:
-  /// Takes the memory, and copies nothing yet.
-  SavedInputs(const Recipe& recipe, CopyPool::Client& copies);
-  ~SavedInputs() { finish(); }
+  /// Takes the memory, and copies nothing yet. Throws `std::bad_alloc` if the job has too little to spare.
+  explicit SavedInputs(std::span<const View> inputs);
 
-  void start();
-  void finish();
+  /// Begins the copies. `finish` must follow, even after a failure.
+  void start(CopyPool::Client& copies);
+  void finish(CopyPool::Client& copies);
+  /// The same as both, on this thread.
+  void copy_now();
+
+  /// Does nothing unless the copies were made.
   void restore() const;
-  /// The problem, with its inputs where they are still as they were.
+  /// Where a matrix is still as it was: in the copy, if it has one.
+  View as_before(const View& matrix) const;
   lapack::Problem as_before(lapack::Problem problem) const;
 
  private:
@@ -29,8 +35,9 @@ class SavedInputs {
     CopyJob job;
   };
 
-  CopyPool::Client& copies_;
+  HostMemoryClaim claim_;
   std::deque<Saved> saved_;
+  bool has_copies_ = false;
 };
 
 }  // namespace blasoff

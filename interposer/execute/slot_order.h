@@ -67,13 +67,14 @@ class Backlog {
 
 class SlotOrder {
  public:
+  /// With slots of 0 bytes there are none, and the caller keeps the order itself.
   SlotOrder(const DeviceRun& run, std::int64_t slot_bytes)
       : lanes_(run.lease.lanes()),
         watchdog_(run.watchdog),
         timeline_(run.options.settings.report_tiles ? std::make_optional<Timeline>(run) : std::nullopt),
         memory_(run.lease.device_memory().data()),
         slot_bytes_(slot_bytes),
-        slots_(run.lease.device_memory().size() / slot_bytes) {}
+        slots_(slot_bytes > 0 ? run.lease.device_memory().size() / slot_bytes : 0) {}
 
   /// Null unless tiles are reported.
   Timeline* timeline() { return timeline_ ? &*timeline_ : nullptr; }
@@ -123,7 +124,11 @@ class SlotOrder {
     const cuda::ProfilerRange range(name_of(activity));
     double seconds = 0;
     const auto queue = [&] { seconds = work(); };
-    timeline_ ? timeline_->time_on_device(activity, lane, queue) : queue();
+    if (timeline_) {
+      timeline_->time_on_device(activity, lane, queue);
+    } else {
+      queue();
+    }
     const cuda::Ticket ticket = lanes_.mark(lane);
     watchdog_.expect(seconds);
     backlogs_[static_cast<std::size_t>(stage)].add(lane, ticket, seconds);

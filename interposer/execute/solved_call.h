@@ -1,17 +1,20 @@
 // A LAPACK call that goes whole to one device.
 //
-// Nothing is written to the program's memory until every step has given info = 0. After any later failure the
-// inputs are put back, so the CPU can always be given the call as it came.
+// Nothing is written to the program's memory until every kernel has given info = 0. After any later failure
+// the inputs are put back, so the CPU can always be given the call as it came.
 #pragma once
 
 #include "execute/device_work.h"
-#include "plan/recipe.h"
+#include "execute/saved_inputs.h"
+#include "lapack/recipe.h"
 
 namespace blasoff {
 
 class SolvedCall final : public DeviceWork {
  public:
   explicit SolvedCall(const lapack::Problem& problem) : problem_(problem) {}
+  /// A second try by the careful method, on the same device.
+  SolvedCall carefully() const;
 
   void consider(const OffloadOptions& options, std::span<const OpenGpu> gpus) override;
   FixedList<std::optional<MemoryNeed>> divide(const OffloadOptions& options,
@@ -19,17 +22,32 @@ class SolvedCall final : public DeviceWork {
   void run(const DeviceRun& run) override;
   bool finish_on_cpu(const Outcome& /*outcome*/) override { return false; }
 
+  // These are for a run in which the device did not fail.
+
+  /// Why the data does not suit the GPU, if so. The inputs are then as they came.
+  std::optional<Reason> refusal() const { return refusal_; }
+  /// Whether that is a failure of the quick method, which the careful one may not share.
+  bool may_try_careful_method() const;
+  /// As `OffloadedRow::residual` gave it, or 0 if it was not asked.
+  double residual() const { return residual_; }
+  int device() const { return device_; }
+
  private:
   /// Finds the memory that the call needs in its arithmetic. Throws if the device's budget is too small.
   void measure(const OffloadOptions& options, const OpenGpu& gpu);
+  void solve(const DeviceRun& run, SavedInputs& saved);
 
-  lapack::Problem problem_;  ///< With the vectors that `verify` needs, if the caller wants none.
-  bool has_own_vectors_ = false;
+  const lapack::Problem& problem_;
+  lapack::RecipeOptions options_;
+  std::unique_ptr<lapack::Recipe> recipe_;
+  std::unique_ptr<SavedInputs> saved_;
+  std::unique_ptr<void, void (*)(void*)> scratch_{nullptr, std::free};
   std::size_t place_ = 0;  ///< Of its device, among those that are open.
-  Math math_ = Math::native;
+  int device_ = -1;
   lapack::WorkspaceNeed workspace_;
-  std::int64_t device_bytes_ = 0;
   std::int64_t chunk_bytes_ = 0;
+  std::optional<Reason> refusal_;
+  double residual_ = 0;
 };
 
 }  // namespace blasoff

@@ -16,12 +16,15 @@ Uploads::Uploads(const DeviceRun& run, SlotOrder& slots, std::int64_t chunk_byte
 
 Uploads::~Uploads() { finish_jobs(run_.copies, strips_); }
 
-void Uploads::add(const View& tile, std::int64_t slot, std::int64_t after_commits) {
+void Uploads::add(const Copy& copy, const View& device, std::int64_t slot, std::int64_t after_commits) {
+  const View& tile = copy.tile;
   const Axis strips = strips_of(tile, tile.location == Location::pinned ? most_tile_bytes : chunk_bytes_);
   for (std::int64_t i = 0; i < strips.count(); ++i) {
     Strip& strip = strips_.emplace_back();
-    strip.tile = tile;
-    strip.cols = strips[i];
+    strip.copy = copy;
+    strip.copy.cols = strips[i];
+    strip.copy.staged_pitch = staged_pitch(tile);
+    strip.device = device;
     strip.use = {Use{slot, true}};
     strip.needs = slots_.plan(Stage::upload, strip.use);
     strip.after_commits = after_commits;
@@ -34,27 +37,33 @@ bool Uploads::retire_oldest() {
   strips_.pop_front();
   --sent_;
   --started_;
+  ++retired_;
   return true;
+}
+
+std::int64_t Uploads::arrived() {
+  while (retire_oldest()) {
+  }
+  return retired_;
 }
 
 bool Uploads::start_packing(Strip& strip) {
   if (strip.is_pinned()) return true;
-  Copy copy{.tile = strip.tile, .cols = strip.cols, .staged_pitch = staged_pitch(strip.tile)};
-  const auto block = ring_.take(copy.bytes());
+  const auto block = ring_.take(strip.copy.bytes());
   if (!block) return false;
   strip.block = *block;
-  copy.staged = block->data;
-  run_.copies.start(strip.job, copy);
+  strip.copy.staged = block->data;
+  run_.copies.start(strip.job, strip.copy);
   return true;
 }
 
 void Uploads::send(Strip& strip) {
   if (!strip.is_pinned()) note(slots_, Activity::pack, strip.job);
-  const View on_device = slots_.view(strip.use[0].slot, strip.tile);
+  const View& tile = strip.copy.tile;
+  const Range cols = strip.copy.cols;
   const cuda::Transfer transfer =
-      strip.is_pinned()
-          ? transfer_of(on_device, strip.cols, strip.tile.at(0, strip.cols.first), strip.tile.pitch_bytes())
-          : staged_transfer(on_device, strip.cols, strip.block.data);
+      strip.is_pinned() ? transfer_of(strip.device, cols, tile.at(0, cols.first), tile.pitch_bytes())
+                        : staged_transfer(strip.device, cols, strip.block.data);
   strip.ticket = slots_.issue(Stage::upload, cuda::upload_lane, strip.use, [&] {
     run_.lease.lanes().upload(transfer);
     return counted(run_, transfer, run_.outcome.bytes_to_device);
@@ -82,38 +91,39 @@ bool Uploads::advance(std::int64_t commits) {
   return moved;
 }
 
-Downloads::Downloads(const DeviceRun& run, SlotOrder& slots, const Copy& commit, Verifier* verifier)
-    : run_(run), slots_(slots), ring_(run.lease.download_ring()), commit_(commit), verifier_(verifier) {}
+Downloads::Downloads(const DeviceRun& run, SlotOrder& slots, std::span<std::byte> ring, Verifier* verifier)
+    : run_(run), slots_(slots), ring_(ring), verifier_(verifier) {}
 
 Downloads::~Downloads() { finish_jobs(run_.copies, results_); }
 
-void Downloads::add(const Elements& elements, const View& host, const View& device, std::int64_t slot,
-                    bool direct) {
+void Downloads::add(const Copy& commit, const View& device, const Source& source) {
   Result& result = results_.emplace_back();
-  result.tile = host;
+  result.copy = commit;
+  result.copy.staged_pitch = staged_pitch(commit.tile);
   result.device = device;
-  result.elements = elements;
-  result.direct = direct;
-  result.use = {Use{slot, false}};
+  result.source = source;
+  result.use = {Use{source.slot, false}};
   result.needs = slots_.plan(Stage::download, result.use);
 }
 
 bool Downloads::request(Result& result) {
   if (!slots_.may_issue(Stage::download, result.needs, cuda::download_lane)) return false;
-  const View& on_device = result.device;
-  const std::int64_t pitch = staged_pitch(result.tile);
-  const auto block = result.direct ? Ring::Block{} : ring_.take(pitch * on_device.all_cols());
+  Copy& copy = result.copy;
+  const auto block = result.source.is_direct ? Ring::Block{} : ring_.take(copy.bytes());
   if (!block) return false;
   result.block = *block;
+  copy.staged = block->data;
+  const auto transfer_for = [&](Range cols) {
+    if (result.source.is_direct)
+      return transfer_of(result.device, cols, copy.tile.at(0, cols.first), copy.tile.pitch_bytes());
+    return staged_transfer(result.device, cols,
+                           copy.staged + (cols.first - copy.cols.first) * copy.staged_pitch);
+  };
   result.ticket = slots_.issue(Stage::download, cuda::download_lane, result.use, [&] {
     double seconds = 0;
-    const Axis strips = strips_of(on_device, most_tile_bytes);
+    const Axis strips{copy.cols.size, strips_of(result.device, most_tile_bytes).edge};
     for (std::int64_t i = 0; i < strips.count(); ++i) {
-      const Range cols = strips[i];
-      const auto transfer =
-          result.direct
-              ? transfer_of(on_device, cols, result.tile.at(0, cols.first), result.tile.pitch_bytes())
-              : staged_transfer(on_device, cols, block->data + cols.first * pitch);
+      const cuda::Transfer transfer = transfer_for(strips[i].after(copy.cols.first));
       run_.lease.lanes().download(transfer);
       seconds += counted(run_, transfer, run_.outcome.bytes_to_host);
     }
@@ -123,40 +133,38 @@ bool Downloads::request(Result& result) {
 }
 
 void Downloads::commit(Result& result) {
-  if (result.direct) return;
+  if (result.source.is_direct) return;
   if (verifier_ != nullptr) {
     finish_jobs(run_.copies, results_);
-    View staged = slots_.view(result.use[0].slot, result.tile);
+    View staged = slots_.view(result.source.slot, result.copy.tile);
     staged.data = result.block.data;
-    if (!verifier_->accepts(result.elements, staged))
+    if (!verifier_->accepts(result.source.elements, staged))
       throw cuda::Error(Reason::verify_failed, "a result tile does not match its inputs", true);
   }
-  Copy copy = commit_;
-  copy.tile = result.tile;
-  copy.cols = {0, result.tile.all_cols()};
-  copy.staged = result.block.data;
-  copy.staged_pitch = staged_pitch(result.tile);
-  copy.real_diagonal = commit_.real_diagonal && result.tile.part != Part::full;
-  run_.copies.start(result.job, copy);
+  run_.copies.start(result.job, result.copy);
 }
 
 bool Downloads::advance() {
   bool moved = false;
-  for (; committing_ > 0 && results_.front().job.done(); moved = true) {
-    if (!results_.front().direct) note(slots_, Activity::unpack, results_.front().job);
+  while (committing_ > 0 && results_.front().job.done()) {
+    if (!results_.front().source.is_direct) note(slots_, Activity::unpack, results_.front().job);
     ring_.give_back(results_.front().block);
     results_.pop_front();
     --committing_;
     --requested_;
     ++finished_;
+    moved = true;
   }
-  for (; requested_ < results_.size() && request(results_[requested_]); moved = true) ++requested_;
-  for (; committing_ < requested_ &&
-         run_.lease.lanes().reached(cuda::download_lane, results_[committing_].ticket);
-       moved = true) {
+  while (requested_ < results_.size() && request(results_[requested_])) {
+    ++requested_;
+    moved = true;
+  }
+  cuda::Lanes& lanes = run_.lease.lanes();
+  while (committing_ < requested_ && lanes.reached(cuda::download_lane, results_[committing_].ticket)) {
     commit(results_[committing_]);
     ++committing_;
     ++run_.outcome.commits;
+    moved = true;
   }
   return moved;
 }

@@ -1,4 +1,5 @@
-// The two ends of the pipeline: tiles on their way to the device, and results on their way back.
+// The mover of bytes, for BLAS and LAPACK alike: tiles on their way to the device, and results on their way
+// back.
 #pragma once
 
 #include <deque>
@@ -10,22 +11,28 @@
 
 namespace blasoff {
 
+inline constexpr std::int64_t no_slot = -1;
+
 /// Packs tiles into the ring a strip of columns at a time, and sends each strip when it is full.
 class Uploads {
  public:
   Uploads(const DeviceRun& run, SlotOrder& slots, std::int64_t chunk_bytes);
   ~Uploads();
 
-  /// The tile is not read until that many results are in the program's memory.
-  /// A pinned one is sent as it lies.
-  void add(const View& tile, std::int64_t slot, std::int64_t after_commits);
+  /// Sends all of `copy.tile`, and a pinned one as it lies. It is not read until `after_commits` results are
+  /// in the program's memory.
+  void add(const Copy& copy, const View& device, std::int64_t slot = no_slot, std::int64_t after_commits = 0);
   /// Moves on whatever can, without blocking, and says whether anything did.
-  bool advance(std::int64_t commits);
+  bool advance(std::int64_t commits = 0);
+
+  /// These count strips. The second asks the device.
+  std::int64_t added() const { return retired_ + std::ssize(strips_); }
+  std::int64_t arrived();
 
  private:
   struct Strip {
-    View tile;
-    Range cols;
+    Copy copy;
+    View device;
     std::array<Use, 1> use{};
     Progress needs;
     std::int64_t after_commits = 0;
@@ -33,7 +40,7 @@ class Uploads {
     CopyJob job;
     cuda::Ticket ticket = 0;
 
-    bool is_pinned() const { return tile.location == Location::pinned; }
+    bool is_pinned() const { return copy.tile.location == Location::pinned; }
   };
 
   bool start_packing(Strip& strip);
@@ -47,18 +54,26 @@ class Uploads {
   std::deque<Strip> strips_;  ///< First those sent, then those being packed, then the rest.
   std::size_t sent_ = 0;
   std::size_t started_ = 0;
+  std::int64_t retired_ = 0;
 };
 
 /// Brings results back whole, and commits each to the program's memory only once its event has succeeded.
 class Downloads {
  public:
-  /// `commit` holds the precision, beta and diagonal rule for every tile.
   /// With a `verifier`, a tile that it refuses is not committed, and ends the call.
-  Downloads(const DeviceRun& run, SlotOrder& slots, const Copy& commit, Verifier* verifier);
+  Downloads(const DeviceRun& run, SlotOrder& slots, std::span<std::byte> ring, Verifier* verifier = nullptr);
   ~Downloads();
 
-  /// A `direct` tile is pinned, and its old value is not needed, so the device writes it where it lies.
-  void add(const Elements& elements, const View& host, const View& device, std::int64_t slot, bool direct);
+  /// Where a tile of a level-3 call comes from.
+  struct Source {
+    std::int64_t slot;
+    Elements elements;  ///< For the verifier.
+    bool
+        is_direct;  ///< It is pinned, and its old value is not needed, so the device writes it where it lies.
+  };
+
+  /// `commit.cols` must fit in half of the ring.
+  void add(const Copy& commit, const View& device, const Source& source = {no_slot, {}, false});
   bool advance();
 
   bool idle() const { return results_.empty(); }
@@ -67,10 +82,9 @@ class Downloads {
 
  private:
   struct Result {
-    View tile;
+    Copy copy;
     View device;
-    Elements elements;
-    bool direct = false;
+    Source source;
     std::array<Use, 1> use{};
     Progress needs;
     Ring::Block block;
@@ -84,7 +98,6 @@ class Downloads {
   const DeviceRun& run_;
   SlotOrder& slots_;
   Ring ring_;
-  Copy commit_;
   Verifier* verifier_;
   std::deque<Result> results_;  ///< First those being committed, then those requested, then the rest.
   std::size_t committing_ = 0;

@@ -5,19 +5,16 @@
 #include <map>
 #include <random>
 
+#include "check/terms.h"
 #include "config/environment.h"
-#include "execute/factor.h"
 
 namespace blasoff {
 namespace {
 
-constexpr std::size_t most_kept_bytes = 64 << 20;
+using check::MatrixReader;
+using check::Term;
 
-// std::abs of a complex number would need libm.
-double size_of(double value) { return std::fabs(value); }
-double size_of(Scalar value) { return std::fabs(value.real()) + std::fabs(value.imag()); }
-double square_of(double value) { return value * value; }
-double square_of(Scalar value) { return square_of(value.real()) + square_of(value.imag()); }
+constexpr std::size_t most_kept_bytes = 64 << 20;
 
 /// A random weight for each line, divided by the line's largest input so that all count alike. A line with an
 /// input that is not finite has weight 0, and is not checked.
@@ -42,14 +39,9 @@ struct Residual {
 template <class T>
 class VerifierOf final : public Verifier {
   using Real = decltype(std::real(T{}));
-  using Wide = std::conditional_t<std::is_floating_point_v<T>, double, Scalar>;
+  using Wide = check::Wide<T>;
+  using Projection = check::Projection<Wide>;
   using Lines = std::array<Range, 2>;  ///< Rows and columns, as `Term::factors` has them.
-
-  /// For each depth, the weighted sum of some lines, and its Euclidean length.
-  struct Projection {
-    std::vector<Wide> sums;
-    std::vector<double> lengths;
-  };
 
  public:
   VerifierOf(const Call& call, const Tiling& tiling, Math math) : batch_(call), depths_(tiling.k) {
@@ -65,7 +57,8 @@ class VerifierOf final : public Verifier {
       if (layer_ != tile.layers.first + layer || kept_bytes_ > most_kept_bytes)
         begin(tile.layers.first + layer);
       tile_ = {tile.rows, tile.cols};
-      staged_ = {staged.layers_in({layer, 1}), false, false, tile.rows.first, tile.cols.first};
+      staged_ = {
+          .view = staged.layers_in({layer, 1}), .first_row = tile.rows.first, .first_col = tile.cols.first};
       if (!accepts_layer()) return false;
     }
     return true;
@@ -79,7 +72,7 @@ class VerifierOf final : public Verifier {
   void begin(std::int64_t layer) {
     layer_ = layer;
     call_ = batch_.layers_in({layer, 1});
-    terms_ = terms_of(call_);
+    terms_ = check::terms_of(call_);
     weights_.clear();
     projections_.clear();
     kept_bytes_ = 0;
@@ -95,7 +88,10 @@ class VerifierOf final : public Verifier {
       part[side].size /= 2;
       other[side] = {part[side].end(), other[side].size - part[side].size};
       ratio = residual_of(part).ratio();
-      if (const double others = residual_of(other).ratio(); !(ratio >= others)) part = other, ratio = others;
+      const double others = residual_of(other).ratio();
+      if (ratio >= others) continue;
+      part = other;
+      ratio = others;
     }
     return true;
   }
@@ -114,7 +110,7 @@ class VerifierOf final : public Verifier {
     kept_bytes_ += sizeof weights + lines.size * sizeof(double);
     double* largest = weights.values.data();
     for (const Term& term : terms_) {
-      term.factors[side].for_each<T>(call_, lines, {0, call_.k}, [&](auto line, auto, Wide value) {
+      term.factors[side].for_each<T>(lines, {0, call_.k}, [&](auto line, auto, Wide value) {
         // Once it is NaN, it stays so.
         double& most = largest[line - lines.first];
         const double size = size_of(value);
@@ -123,20 +119,21 @@ class VerifierOf final : public Verifier {
     }
     std::mt19937_64 random(2 * lines.first + side);
     for (double& value : weights.values) {
-      const double draw = static_cast<double>(static_cast<std::int64_t>(random())) * 0x1p-64;
+      const double weight = check::random_weight(random);
+      const double scale = value > 0 ? value : 1;
       const bool is_usable = std::isfinite(value);
       if (is_usable) weights.largest_input = std::max(weights.largest_input, value);
-      value = is_usable ? (draw + (draw < 0 ? -0.5 : 0.5)) / (value > 0 ? value : 1) : 0;
+      value = is_usable ? weight / scale : 0;
       weights.sum += std::fabs(value);
     }
     return weights;
   }
 
   /// uᵀ·C·x over the elements that belong to the result. With `only_finiteness`, every weight is 0 in effect.
-  Wide weighted(const Factor& matrix, const Lines& part, bool only_finiteness = false) {
+  Wide weighted(const MatrixReader& matrix, const Lines& part, bool only_finiteness = false) {
     const Weights& u = weights_of(0);
     const Weights& x = weights_of(1);
-    Factor whole = matrix;
+    MatrixReader whole = matrix;
     whole.view.part = Part::full;
     Wide sum = 0;
     for (std::int64_t col = part[1].first; col < part[1].end(); ++col) {
@@ -144,7 +141,7 @@ class VerifierOf final : public Verifier {
       const Range in_result = call_.c.rows_in({col, 1});
       const std::int64_t first = std::max(part[0].first, in_result.first);
       Wide column = 0;
-      whole.for_each<T>(call_, {first, std::min(part[0].end(), in_result.end()) - first}, {col, 1},
+      whole.for_each<T>({first, std::min(part[0].end(), in_result.end()) - first}, {col, 1},
                         [&](auto row, auto, Wide value) {
                           if (u[row] != 0) column += (only_finiteness ? 0 : u[row]) * value;
                         });
@@ -153,28 +150,21 @@ class VerifierOf final : public Verifier {
     return sum;
   }
 
-  std::shared_ptr<const Projection> project(const Factor& factor, std::size_t side, Range lines,
+  std::shared_ptr<const Projection> project(const MatrixReader& factor, std::size_t side, Range lines,
                                             Range depth) {
     const Weights& weights = weights_of(side);
-    auto projection = std::make_shared<Projection>(
-        Projection{std::vector<Wide>(depth.size), std::vector<double>(depth.size)});
-    Wide* __restrict sums = projection->sums.data();
-    double* __restrict lengths = projection->lengths.data();
-    factor.for_each<T>(call_, lines, depth, [&](auto line, auto l, Wide value) {
-      if (weights[line] == 0) return;
-      sums[l - depth.first] += weights[line] * value;
-      lengths[l - depth.first] += square_of(weights[line] * value);
-    });
-    // What underflow can hide, in those squares and in the device's inputs.
+    const double* first = &weights.values[lines.first - weights.lines.first];
+    auto projection = std::make_shared<Projection>(check::project<T>(factor, lines, depth, first, first));
+    // What underflow can hide, in the squares of the terms and in the device's inputs.
     const double hidden = 1e-150 + weights.sum * (std::numeric_limits<Real>::min() / usual_);
-    for (double& length : projection->lengths) length = std::sqrt(length) + hidden;
+    for (double& length : projection->lengths) length += hidden;
     return projection;
   }
 
   std::shared_ptr<const Projection> projection_of(std::size_t term, std::size_t side, Range lines,
                                                   Range depth) {
     if (solves() && side != triangle_side() && depth.first == tile_[triangle_side()].first) {
-      Factor solution = staged_;
+      MatrixReader solution = staged_;
       solution.lines_are_columns = side == 1;
       return project(solution, side, lines, depth);
     }
@@ -201,12 +191,11 @@ class VerifierOf final : public Verifier {
     for (std::int64_t i = 0; i < tile_[0].size; ++i) {
       const std::int64_t line = call_.c.part == Part::lower ? tile_[0].first + i : tile_[0].end() - 1 - i;
       if (is_in(part[1], line) && x[line] != 0) {
-        term.factors[1].for_each<T>(call_, {line, 1}, depth, [&](auto, auto l, Wide value) {
-          reached[l - depth.first] += x[line] * value;
-        });
+        term.factors[1].for_each<T>(
+            {line, 1}, depth, [&](auto, auto l, Wide value) { reached[l - depth.first] += x[line] * value; });
       }
       if (is_in(part[0], line) && u[line] != 0) {
-        term.factors[0].for_each<T>(call_, {line, 1}, depth, [&](auto, auto l, Wide value) {
+        term.factors[0].for_each<T>({line, 1}, depth, [&](auto, auto l, Wide value) {
           sum += u[line] * value * reached[l - depth.first];
         });
       }
@@ -260,15 +249,14 @@ class VerifierOf final : public Verifier {
   std::size_t kept_bytes_ = 0;
 
   Lines tile_;
-  Factor staged_;
+  MatrixReader staged_;
 };
 
 }  // namespace
 
 std::unique_ptr<Verifier> make_verifier(const Call& call, const Tiling& tiling, Math math) {
-  return with_real_type(call.routine.precision, [&]<class Real>(Real) -> std::unique_ptr<Verifier> {
-    if (!is_complex(call.routine.precision)) return std::make_unique<VerifierOf<Real>>(call, tiling, math);
-    return std::make_unique<VerifierOf<std::complex<Real>>>(call, tiling, math);
+  return with_element_type(call.routine.precision, [&]<class T>(T) -> std::unique_ptr<Verifier> {
+    return std::make_unique<VerifierOf<T>>(call, tiling, math);
   });
 }
 

@@ -5,22 +5,44 @@
 namespace blasoff {
 namespace {
 
+constexpr Version oldest{0, 0, 0};
+constexpr Version not_yet{99, 0, 0};
+constexpr int any_card = 999;
+
 // Emulation multiplies with cuBLASLt's integer kernels, so the faults of those kernels count against it.
-// Emulated zgemm was also wrong past 2^31 elements (5720478), but no tile is that large.
+// Emulated zgemm was also wrong past 2^31 elements (5720478), and products whose leading dimension
+// spans 2 GiB (CUB-9572), but no tile is that large.
+// clang-format off
 constexpr std::array known_faults{
-    KnownFault{Hazard::emulation,
-               {12, 6, 3},
-               {13, 8, 0},
-               90,
-               119,
+    KnownFault{Hazard::emulation, {12, 6, 3}, {13, 8, 0}, 90, 119,
                "some tensor-core products are wrong when their inner size is split (6580689)"},
-    KnownFault{Hazard::emulation,
-               {13, 3, 0},
-               {13, 4, 0},
-               100,
-               129,
+    KnownFault{Hazard::emulation, {13, 3, 0}, {13, 4, 0}, 100, 129,
                "emulation can corrupt data while another program's kernel runs (CUB-9633)"},
+    KnownFault{Hazard::concurrent_tensor_kernels, {12, 8, 0}, {13, 3, 0}, 100, 119,
+               "some tensor-core products are wrong beside others that use tensor memory (5807900)"},
+    KnownFault{Hazard::tensor_cores_in_single, {12, 6, 3}, {13, 8, 0}, 90, 119,
+               "some tensor-core products are wrong when their inner size is split (6580689)"},
+    KnownFault{Hazard::ztrmm_of_one_row, oldest, {13, 0, 0}, 89, 89, "ztrmm of one row is wrong (5452663)"},
+    KnownFault{Hazard::ztrmm_of_one_row, oldest, {13, 0, 0}, 120, 129, "ztrmm of one row is wrong (5452663)"},
+    KnownFault{Hazard::symm_beside_gemm, oldest, {12, 5, 3}, 90, 90,
+               "symm and hemm race with gemm in host code (4403010)"},
+    KnownFault{Hazard::broadcast_batch, {13, 1, 0}, {13, 7, 0}, 120, 129,
+               "a strided batch with a shared factor reads out of bounds"},
+    KnownFault{Hazard::long_matrix_vector, {13, 6, 0}, {13, 8, 0}, 120, 129,
+               "a very long product with one row or column is wrong"},
+
+    KnownFault{Hazard::huge_lu, oldest, {12, 3, 4}, 0, any_card,
+               "getrf's row swaps overflow past 2^31 elements (5411488)"},
+    KnownFault{Hazard::huge_iterative_svd, oldest, {11, 7, 5}, 0, any_card,
+               "gesvd asks for far too little workspace at this size"},
+    KnownFault{Hazard::huge_eigenproblem, oldest, {12, 0, 0}, 0, any_card,
+               "cuSOLVER takes no eigenproblem above order 32,768"},
+    KnownFault{Hazard::huge_workspace, oldest, not_yet, 0, any_card,
+               "cuSOLVER counts this routine's workspace in 32 bits"},
+    KnownFault{Hazard::trtri, oldest, {11, 7, 0}, 0, any_card, "trtri asks for too little workspace"},
+    KnownFault{Hazard::geev, oldest, {12, 0, 4}, 0, any_card, "geev is missing, or has a race"},
 };
+// clang-format on
 
 }  // namespace
 

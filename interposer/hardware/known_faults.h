@@ -1,4 +1,4 @@
-// The faults that NVIDIA's release notes admit, and that blasoff's calls could meet: by version and by card.
+// The faults of cuBLAS and cuSOLVER that blasoff's calls could meet: by version and by card.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,22 @@ namespace blasoff {
 
 /// What must be avoided where a fault is present.
 enum class Hazard : std::uint8_t {
-  emulation,  ///< FP64 emulation.
+  // In cuBLAS.
+  emulation,                  ///< FP64 emulation.
+  tensor_cores_in_single,     ///< TF32, and FP32 emulation.
+  concurrent_tensor_kernels,  ///< Any arithmetic but the native one, on several streams at once.
+  ztrmm_of_one_row,           ///< From the right.
+  symm_beside_gemm,           ///< symm or hemm, launched while another thread launches gemm.
+  broadcast_batch,            ///< A strided batch in which a factor has stride 0.
+  long_matrix_vector,         ///< A product with one row or column, and an extent of over three million.
+
+  // In cuSOLVER.
+  huge_lu,             ///< getrf of more than 2³¹ elements.
+  huge_iterative_svd,  ///< gesvd above order 26,000, or with a panel of about 2³¹ elements.
+  huge_eigenproblem,   ///< syevd above order 32,768, alone or inside the polar SVD.
+  huge_workspace,      ///< 2³¹ elements or more, for a routine that counts them in an `int`.
+  trtri,
+  geev,
 };
 
 struct KnownFault {
@@ -19,10 +34,10 @@ struct KnownFault {
   Version fixed;  ///< The first that is free of it again.
   int least_capability;
   int most_capability;
-  std::string_view description;  ///< With NVIDIA's number for the fault.
+  std::string_view description;  ///< With NVIDIA's number for the fault, if its release notes admit it.
 };
 
-/// Null if this version of the library has no such fault on a card of this compute capability.
+/// Null if this version of the hazard's library has no such fault on a card of this compute capability.
 const KnownFault* known_fault(Hazard hazard, Version version, int capability);
 
 }  // namespace blasoff

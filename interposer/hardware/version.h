@@ -27,4 +27,10 @@ struct Version {
 inline constexpr Version assumed_cublas_13{13, 8, 0};
 inline constexpr Version assumed_cublas_12{12, 9, 0};
 
+/// The cuSOLVER that came with this cuBLAS, as far as the cost model needs to know before it is loaded.
+constexpr Version assumed_solver_beside(Version cublas) {
+  if (cublas >= assumed_cublas_13) return {12, 3, 4};
+  return cublas.major >= 13 ? Version{12, 0, 4} : Version{11, 7, 5};
+}
+
 }  // namespace blasoff

@@ -14,6 +14,30 @@ struct Effort {
   double serial_seconds = 0;  ///< Panels, row swaps and iterations, which more threads do not speed up.
 };
 
+/// The constants of one routine, in real operations and in elements, whatever the precision.
+struct EffortFit {
+  double flops = 0;
+  double weight = 1;              ///< gemm's rate over that of these flops.
+  double serial_nanoseconds = 0;  ///< For each element of the matrix.
+  double streamed_elements = 0;
+};
+
+/// The extents of a matrix as real numbers, for formulas of cost.
+struct Size {
+  Size(std::int64_t row_count, std::int64_t col_count)
+      : rows(static_cast<double>(row_count)), cols(static_cast<double>(col_count)) {}
+  explicit Size(const View& matrix) : Size(matrix.rows, matrix.cols) {}
+
+  double least() const { return std::min(rows, cols); }
+  double most() const { return std::max(rows, cols); }
+  double elements() const { return rows * cols; }
+  double cube() const { return least() * least() * least(); }
+  double lu_flops() const { return elements() * least() - cube() / 3; }
+
+  double rows;
+  double cols;
+};
+
 Effort effort_of(const Problem& problem);
 
 }  // namespace blasoff::lapack

@@ -10,10 +10,6 @@
 
 namespace blasoff::lapack {
 
-constexpr bool is_eigenproblem(Family f) { return f >= Family::syev && f <= Family::sygvx; }
-constexpr bool is_generalised(Family f) { return f >= Family::sygv && f <= Family::sygvx; }
-constexpr bool is_svd(Family f) { return f == Family::gesdd || f == Family::gesvd; }
-
 struct Problem {
   Routine routine{};
   Width width = Width::lp64;
@@ -23,6 +19,8 @@ struct Problem {
   char job = 'N';
   char job_v = 'N';  ///< gesdd's one job is spelled out as gesvd's two.
   char range = 'A';
+  char balance = 'B';
+  char sense = 'N';
   Side side = Side::left;
   Uplo uplo = Uplo::upper;
   Op trans = Op::none;
@@ -32,29 +30,41 @@ struct Problem {
   std::int64_t n = 0;
   std::int64_t k = 0;  ///< The lesser of those, where the routine has none.
   std::int64_t nrhs = 0;
+  std::int64_t nb = 1;
   std::int64_t itype = 1;
   Range indices{};  ///< The eigenvalues that are wanted, from 0. For a range of values, all.
 
-  /// Each is empty unless the call uses it. `u` and `vt` lie in `a` where the job puts them there.
+  /// Each is empty unless the call uses it. `b` is also the matrix that some routines call C.
   View a{};
   View b{};
   View u{};
   View vt{};
+  View t{};
   View w{};
+  View wi{};
   View tau{};
+  /// The job puts these vectors in A's memory.
+  bool is_u_in_a = false;
+  bool is_vt_in_a = false;
+
+  Precision precision() const { return routine.precision; }
+  Part triangle() const { return static_cast<Part>(uplo); }
 
   /// An integer argument, or an element of an array of them.
   std::int64_t integer(Parameter p, std::int64_t index = 0) const;
+  /// Does nothing if the routine has no such parameter.
   void set_integer(Parameter p, std::int64_t index, std::int64_t value) const;
   double real(Parameter p) const { return load(routine.real_precision(), arguments[p]).real(); }
+
+  /// Gives one of the views its extents. Its address and leading dimension stay.
+  void shape(View& view, std::int64_t rows, std::int64_t cols, Part part = Part::full) const;
+  static void shape_vector(View& view, std::int64_t length, Precision of_elements);
 
   /// Whether it only asks how much workspace to give.
   bool is_query() const;
   /// Whether LAPACK would accept the arguments, but for the lengths of the workspaces.
   bool is_valid() const;
   bool has_overlap() const;
-  /// What LAPACK's manual asks of `lwork`, `lrwork` or `liwork`.
-  double documented_length(Parameter length) const;
 
   /// m, n and k for the report. Their product is the cube of the size that `threshold` speaks of.
   std::array<std::int64_t, 3> extents() const;

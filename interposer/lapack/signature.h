@@ -1,51 +1,70 @@
-// The argument list of each LAPACK routine. Every argument is an address.
+// The argument list of a LAPACK routine. Every argument is an address.
 #pragma once
 
 #include <array>
 #include <initializer_list>
 
+#include "blas/fixed_list.h"
 #include "blas/routine.h"
 
 namespace blasoff::lapack {
 
-/// Named as in LAPACK's manual. Z stands as `u`, S as `w`, ormqr's C as `b`, and the count M as `found`.
+/// Named as in LAPACK's manual. Z and VL stand as `u`, VR as `vt`, S and WR as `w`, and the count M as
+/// `found`.
 // clang-format off
 enum class Parameter : std::uint8_t {
-  job, job_v, range, side, uplo, trans, diag,  // the flags
-  m, n, k, nrhs,                               // the extents
-  itype, a, lda, b, ldb, u, ldu, vt, ldvt, w, wi, tau, ipiv, vl, vu, il, iu, abstol, found, isuppz, ifail,
-  rcond, rank, work, lwork, rwork, lrwork, iwork, liwork, info,
+  job, job_v, range, side, uplo, trans, diag, balance, sense, other_flag,
+  m, n, k, nrhs, nb,
+  a, lda, b, ldb, c, ldc, u, ldu, vt, ldvt, t, ldt, w, wi, tau,
+  itype, ipiv, vl, vu, il, iu, abstol, found, isuppz, ifail, rcond, rank, scale, norm,
+  work, lwork, rwork, lrwork, iwork, liwork, info,
+  other,  ///< An argument that blasoff only passes on.
 };
 // clang-format on
-inline constexpr std::size_t parameter_count = static_cast<std::size_t>(Parameter::info) + 1;
+inline constexpr std::size_t parameter_count = static_cast<std::size_t>(Parameter::other) + 1;
 
-constexpr bool is_flag(Parameter p) { return p < Parameter::m; }
-constexpr bool is_extent(Parameter p) { return p >= Parameter::m && p <= Parameter::nrhs; }
+constexpr bool is_flag(Parameter p) {
+  using enum Parameter;
+  return p == job || p == job_v || p == range || p == side || p == uplo || p == trans || p == diag ||
+         p == balance || p == sense || p == other_flag;
+}
+constexpr bool is_extent(Parameter p) {
+  return p == Parameter::m || p == Parameter::n || p == Parameter::k || p == Parameter::nrhs;
+}
 
-class Signature {
+inline constexpr std::size_t most_parameters = 30;
+
+class Signature : public FixedList<Parameter, most_parameters> {
  public:
-  explicit Signature(Routine routine);
+  /// Real routines lack `rwork` and `lrwork`, and complex ones `wi`. `info` is added at the end.
+  Signature(Precision precision, std::initializer_list<Parameter> parameters);
 
-  const Parameter* begin() const { return parameters_.data(); }
-  const Parameter* end() const { return begin() + size_; }
   bool has(Parameter wanted) const;
-
- private:
-  std::array<Parameter, 23> parameters_{};
-  std::size_t size_ = 0;
 };
 
-/// A call's arguments by name. Those that its routine lacks are null.
+/// A call's arguments, by position and by name.
 class Arguments {
  public:
-  void*& operator[](Parameter p) { return addresses_[static_cast<std::size_t>(p)]; }
-  void* operator[](Parameter p) const { return addresses_[static_cast<std::size_t>(p)]; }
+  Arguments() = default;
+  /// All are null at first.
+  explicit Arguments(const Signature& signature);
+
+  std::size_t size() const { return size_; }
+  void*& at(std::size_t position) { return addresses_[position + 1]; }
+
+  bool has(Parameter p) const { return places_[static_cast<std::size_t>(p)] != 0; }
+  /// Null if the routine has no such parameter.
+  void* operator[](Parameter p) const { return addresses_[places_[static_cast<std::size_t>(p)]]; }
+  /// Does nothing if the routine has no such parameter.
+  void set(Parameter p, void* address);
+
+  /// Calls a LAPACK function. C callers often omit Fortran's string lengths, so fresh ones are passed.
+  void pass_to(void* function) const;
 
  private:
-  std::array<void*, parameter_count> addresses_{};
+  std::array<void*, most_parameters + 1> addresses_{};  ///< The first stays null, for absent parameters.
+  std::array<std::uint8_t, parameter_count> places_{};
+  std::size_t size_ = 0;
 };
-
-/// Calls a LAPACK function. C callers often omit Fortran's string lengths, so fresh ones are passed.
-void invoke(Routine routine, void* function, const Arguments& arguments);
 
 }  // namespace blasoff::lapack

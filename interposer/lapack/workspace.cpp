@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "lapack/row.h"
+
 namespace blasoff::lapack {
 
 namespace {
@@ -15,22 +17,27 @@ double WorkspaceQuery::best(Parameter length) {
   using enum Parameter;
   if (!std::exchange(has_asked_, true)) {
     std::int64_t query = -1;
-    std::array<std::array<std::int64_t, 8>, 5> scratch{};
+    // A query writes to the first element of each workspace, and may write to these other outputs.
+    constexpr std::array written{work, rwork, iwork, found, rank, info};
+    std::array<std::array<std::int64_t, 8>, written.size()> scratch{};
     Problem asked = problem_;
-    for (const Parameter each : all_lengths) asked.arguments[each] = &query;
+    for (const Parameter each : all_lengths) asked.arguments.set(each, &query);
     auto* next = scratch.data();
-    for (const Parameter each : {work, rwork, iwork, found, info}) asked.arguments[each] = next++;
-    invoke(asked.routine, function_, asked.arguments);
-    lengths_ = {asked.real(work), asked.real(rwork), static_cast<double>(asked.integer(iwork))};
+    for (const Parameter each : written) asked.arguments.set(each, next++);
+    asked.arguments.pass_to(function_);
+    lengths_[0] = asked.real(work);
+    if (asked.arguments.has(rwork)) lengths_[1] = asked.real(rwork);
+    if (asked.arguments.has(iwork)) lengths_[2] = static_cast<double>(asked.integer(iwork));
   }
   return lengths_[std::ranges::find(all_lengths, length) - all_lengths.begin()];
 }
 
 bool WorkspaceQuery::suffices() {
+  const OffloadedRow& row = offloaded_row_of(problem_.routine.family);
   return std::ranges::all_of(all_lengths, [&](Parameter length) {
     if (problem_.arguments[length] == nullptr) return true;
     const auto given = static_cast<double>(problem_.integer(length));
-    return given >= 1 && (given >= problem_.documented_length(length) || given >= best(length));
+    return given >= 1 && (given >= row.least_workspace(problem_, length) || given >= best(length));
   });
 }
 

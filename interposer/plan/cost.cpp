@@ -4,7 +4,6 @@
 
 #include "lapack/effort.h"
 #include "plan/kernel_cost.h"
-#include "plan/recipe.h"
 #include "plan/solver_cost.h"
 
 namespace blasoff {
@@ -56,15 +55,17 @@ Prediction predict(const Call& call, const Settings& settings, const Rates& rate
   return {Math::emulated, emulated->seconds, emulated};
 }
 
-Prediction predict(const lapack::Problem& problem, const Settings& settings, const Rates& rates) {
-  const Recipe recipe = make_recipe(problem);
+Prediction predict(const lapack::Problem& problem, const Settings& settings, const Rates& rates,
+                   lapack::Method method) {
+  const lapack::Recipe recipe(problem, {.method = method});
   const double numbers = recipe.link_bytes() / (is_double(problem.routine.precision) ? 8 : 4);
-  const double checking = settings.verify || recipe.is_polar() ? numbers * verify_seconds_per_number : 0;
+  const double checking =
+      settings.verify || recipe.is_always_checked ? numbers * verify_seconds_per_number : 0;
   // The upload, the kernels and the download each end before the next begins.
   const double around_kernels = 3 * offload_latency_seconds + recipe.link_bytes() / rates.link + checking;
-  const double native = around_kernels + recipe_seconds(recipe, Math::native, settings, rates);
+  const double native = around_kernels + device_seconds(recipe.steps(), Math::native, settings, rates);
   if (!rates.emulation.in_solver || !recipe.uses_solver()) return {Math::native, native};
-  const double emulated = around_kernels + recipe_seconds(recipe, Math::emulated, settings, rates);
+  const double emulated = around_kernels + device_seconds(recipe.steps(), Math::emulated, settings, rates);
   if (!is_worth_emulating(emulated, native, rates)) return {Math::native, native};
   return {Math::emulated, emulated};
 }
@@ -76,7 +77,7 @@ double resident_seconds(const Call& call, Math math, const Rates& rates) {
 
 double resident_seconds(const lapack::Problem& problem, Math math, const Settings& settings,
                         const Rates& rates) {
-  return recipe_seconds(make_recipe(problem), math, settings, rates);
+  return device_seconds(lapack::Recipe(problem).steps(), math, settings, rates);
 }
 
 double predicted_cpu_seconds(const Call& call, const Rates& rates) {

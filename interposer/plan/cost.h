@@ -2,7 +2,7 @@
 #pragma once
 
 #include "blas/call.h"
-#include "lapack/problem.h"
+#include "lapack/recipe.h"
 #include "plan/emulated_tiling.h"
 #include "plan/rates.h"
 
@@ -26,7 +26,8 @@ struct Prediction {
 };
 
 Prediction predict(const Call& call, const Settings& settings, const Rates& rates);
-Prediction predict(const lapack::Problem& problem, const Settings& settings, const Rates& rates);
+Prediction predict(const lapack::Problem& problem, const Settings& settings, const Rates& rates,
+                   lapack::Method method = lapack::Method::quick);
 
 /// The time in that arithmetic with all the data on one device, and room for any workspace.
 double resident_seconds(const Call& call, Math math, const Rates& rates);

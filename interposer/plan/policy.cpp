@@ -2,8 +2,7 @@
 
 #include <limits>
 
-#include "lapack/effort.h"
-#include "plan/recipe.h"
+#include "lapack/row.h"
 
 namespace blasoff {
 namespace {
@@ -21,7 +20,12 @@ Reason reason_for(Routine routine, const Appraisal& appraisal, const Settings& s
   if (settings.mode == Mode::gpu) return Reason::mode_gpu;
   const bool is_faster =
       margin_toward_cpu(routine, settings) * appraisal.offloaded_seconds < appraisal.cpu_seconds;
-  if (!settings.threshold) return is_faster ? Reason::gpu_faster : Reason::cpu_faster;
+  if (!settings.threshold) {
+    if (!is_faster) return Reason::cpu_faster;
+    const bool saves_little =
+        appraisal.cpu_seconds - appraisal.offloaded_seconds < least_saving_for_fixed_route;
+    return saves_little && !appraisal.has_unique_answer ? Reason::gain_too_small : Reason::gpu_faster;
+  }
   const auto forced = static_cast<double>(settings.lapack_threshold.value_or(0));
   const bool is_forced = !is_lapack(routine.family) ||
                          (settings.lapack_threshold && appraisal.volume >= forced * forced * forced);
@@ -46,7 +50,8 @@ void Appraisal::add(const Call& call, const Settings& settings, const Rates& rat
   offloaded_seconds += std::max({share * on_cpu, (1 - share) * on_gpu, offload_latency_seconds});
 }
 
-void Appraisal::add(const lapack::Problem& problem, const Settings& settings, const Rates& rates) {
+void Appraisal::add(const lapack::Problem& problem, const Settings& settings, const Rates& rates,
+                    lapack::Method method) {
   valid = problem.is_valid();
   if (!valid) return;
   volume = problem.volume();
@@ -55,14 +60,16 @@ void Appraisal::add(const lapack::Problem& problem, const Settings& settings, co
   offloaded_seconds = cpu_seconds;
   if (is_only_timed(problem.routine.family)) {
     obstacle = Reason::only_timed;
-  } else if (!fits_any_device(problem)) {
-    obstacle = Reason::out_of_memory;
-  } else if (volume > 0) {
-    if (problem.has_overlap()) obstacle = Reason::operands_overlap;
-    const Prediction prediction = predict(problem, settings, rates);
-    offloaded_seconds = prediction.seconds;
-    math = prediction.math;
+    return;
   }
+  const lapack::OffloadedRow& row = lapack::offloaded_row_of(problem.routine.family);
+  has_unique_answer = row.has_unique_answer(problem);
+  obstacle = fits_any_device(problem) ? row.obstacle(problem) : Reason::out_of_memory;
+  if (obstacle || volume == 0) return;
+  if (problem.has_overlap()) obstacle = Reason::operands_overlap;
+  const Prediction prediction = predict(problem, settings, rates, method);
+  offloaded_seconds = prediction.seconds;
+  math = prediction.math;
 }
 
 double least_offloaded_volume(Routine routine, const Settings& settings, const Rates& rates) {
@@ -92,34 +99,62 @@ Decision decide(Routine routine, const Appraisal& appraisal, const Settings& set
           appraisal.cpu_seconds,
           appraisal.offloaded_seconds,
           is_lapack(routine.family),
-          appraisal.math};
+          appraisal.math,
+          !appraisal.has_unique_answer};
+}
+
+Decision decide(const Call& call, const Settings& settings, const Rates& rates) {
+  Appraisal appraisal;
+  appraisal.add(call, settings, rates);
+  return decide(call.routine, appraisal, settings, rates);
+}
+
+Decision decide(const lapack::Problem& problem, const Settings& settings, const Rates& rates,
+                lapack::Method method) {
+  Appraisal appraisal;
+  appraisal.add(problem, settings, rates, method);
+  return decide(problem.routine, appraisal, settings, rates);
 }
 
 bool is_crowded_out(const Decision& decision, const Settings& settings, double queued_seconds, int refusals) {
-  if (decision.reason != Reason::gpu_faster || settings.reproducible) return false;
+  if (decision.reason != Reason::gpu_faster || settings.reproducible || decision.has_fixed_route)
+    return false;
   // A thread that waits leaves its core idle, and adds nothing to a GPU that is busy already. But threads
   // with equal work should end together, so one that has been refused twice may wait for one call more.
   const double patience = decision.saving() / 8 + (refusals >= 2 ? 1.25 * decision.offloaded_seconds : 0);
   return queued_seconds > std::min(patience, decision.saving());
 }
 
-Decision decide_within(const lapack::Problem& problem, std::int64_t device_bytes, const Settings& settings,
+Decision decide_within(const lapack::Problem& problem, const DeviceBudget& device, const Settings& settings,
                        const Rates& rates) {
   Decision decision = decide(problem, settings, rates);
-  if (decision.offload && estimated_device_bytes(problem) > device_bytes) {
-    decision.offload = false;
-    decision.reason = Reason::out_of_memory;
-  }
+  if (!decision.offload) return decision;
+  const lapack::Recipe recipe(problem);
+  std::optional<Reason> refusal;
+  if (recipe.fault_in(assumed_solver_beside(device.model.cublas)) != nullptr) refusal = Reason::library_limit;
+  if (recipe.estimated_device_bytes() > device.bytes) refusal = Reason::out_of_memory;
+  decision.offload = !refusal;
+  decision.reason = refusal.value_or(decision.reason);
   return decision;
 }
 
-bool StartLedger::holds_back(const Decision& decision) {
+std::int64_t StartLedger::calls_held_back(const Decision& decision, std::int64_t count) {
+  if (decision.reason != Reason::gpu_faster || decision.has_fixed_route) return 0;
   const bool waits_for_solver = decision.needs_solver && !solver_is_paid_;
-  if (decision.reason != Reason::gpu_faster || (is_paid_ && !waits_for_solver)) return false;
-  const double forgone = forgone_seconds_ += decision.saving();
-  if (!waits_for_solver) return forgone < cuda_start_seconds;
-  return (forgone_by_lapack_ += decision.saving()) < solver_start_seconds ||
-         (!is_paid_ && forgone < cuda_start_seconds + solver_start_seconds);
+  if (is_paid_ && !waits_for_solver) return 0;
+  double owed = waits_for_solver ? solver_start_seconds - forgone_by_lapack_ : 0;
+  if (!is_paid_) {
+    const double price = cuda_start_seconds + (waits_for_solver ? solver_start_seconds : 0);
+    owed = std::max(owed, price - forgone_seconds_);
+  }
+  // The call whose own saving would complete the payment goes ahead.
+  const double calls_to_pay = std::clamp(owed / decision.saving(), 0.0, static_cast<double>(count) + 1);
+  auto waiting = static_cast<std::int64_t>(calls_to_pay);
+  if (waiting > 0 && static_cast<double>(waiting) == calls_to_pay) --waiting;
+  const double forgone = static_cast<double>(std::min(waiting + 1, count)) * decision.saving();
+  forgone_seconds_ += forgone;
+  if (waits_for_solver) forgone_by_lapack_ += forgone;
+  return std::min(waiting, count);
 }
 
 double StartLedger::pay(const Decision& decision) {

@@ -17,9 +17,11 @@ struct Appraisal {
   double cpu_seconds = 0;
   double offloaded_seconds = 0;
   Math math = Math::native;  ///< `emulated` if any group is.
+  bool has_unique_answer = true;
 
   void add(const Call& call, const Settings& settings, const Rates& rates);
-  void add(const lapack::Problem& problem, const Settings& settings, const Rates& rates);
+  void add(const lapack::Problem& problem, const Settings& settings, const Rates& rates,
+           lapack::Method method = lapack::Method::quick);
 };
 
 struct Decision {
@@ -29,6 +31,9 @@ struct Decision {
   double offloaded_seconds = 0;
   bool needs_solver = false;
   Math math = Math::native;
+  /// The answer is not unique, so the route must not depend on what the process did before, or on other
+  /// threads.
+  bool has_fixed_route = false;
 
   double saving() const { return cpu_seconds - offloaded_seconds; }
 };
@@ -38,17 +43,16 @@ struct Decision {
 double margin_toward_cpu(Routine routine, const Settings& settings);
 
 Decision decide(Routine routine, const Appraisal& appraisal, const Settings& settings, const Rates& rates);
-/// For a `Call` or a `lapack::Problem`.
-template <class Work>
-Decision decide(const Work& work, const Settings& settings, const Rates& rates) {
-  Appraisal appraisal;
-  appraisal.add(work, settings, rates);
-  return decide(work.routine, appraisal, settings, rates);
-}
+Decision decide(const Call& call, const Settings& settings, const Rates& rates);
+Decision decide(const lapack::Problem& problem, const Settings& settings, const Rates& rates,
+                lapack::Method method = lapack::Method::quick);
 
-/// For a prediction, which cannot ask cuSOLVER whether the call fits in this much device memory.
-Decision decide_within(const lapack::Problem& problem, std::int64_t device_bytes, const Settings& settings,
+/// For a prediction, which cannot ask cuSOLVER whether it takes the call within this budget.
+Decision decide_within(const lapack::Problem& problem, const DeviceBudget& device, const Settings& settings,
                        const Rates& rates);
+
+/// A call with a fixed route starts CUDA at once, and so is offloaded only if it saves this much.
+inline constexpr double least_saving_for_fixed_route = 0.1;
 
 /// CUDA starts once the savings passed up so far would have paid for it, which at worst doubles its cost.
 /// cuSOLVER must be paid for as well, by LAPACK calls alone.
@@ -58,7 +62,9 @@ class StartLedger {
       : forgone_seconds_(credit_seconds), forgone_by_lapack_(credit_seconds) {}
 
   /// Whether a call that would be offloaded must stay on the CPU for now. Its saving is counted.
-  bool holds_back(const Decision& decision);
+  bool holds_back(const Decision& decision) { return calls_held_back(decision, 1) == 1; }
+  /// The same for a run of like calls: how many of them wait.
+  std::int64_t calls_held_back(const Decision& decision, std::int64_t count);
   bool is_paid() const { return is_paid_; }
   /// Gives the seconds of starting that this call is the first to need.
   double pay(const Decision& decision);

@@ -1,20 +1,24 @@
-// How long the steps of a LAPACK call take on the device. docs/model.md holds it against published times.
+// How long the kernels of a LAPACK call take on the device. docs/model.md holds it against published times.
 #pragma once
 
+#include <span>
+
+#include "lapack/recipe.h"
 #include "plan/rates.h"
-#include "plan/recipe.h"
 
 namespace blasoff {
 
-/// The part of a step's time that goes to taking its columns one after another, whatever their length.
+/// The part of the kernels' time that goes to taking their columns one after another, whatever their length.
 struct ColumnLatency {
   double columns = 0;
   double seconds = 0;
 };
 
-/// Of all the steps. `gpu_latency` takes the place of `seconds / columns`.
-ColumnLatency column_latency_of(const Recipe& recipe, const Rates& rates);
+/// `gpu_latency` takes the place of `seconds / columns`.
+ColumnLatency column_latency_of(std::span<const lapack::Step> steps, const Rates& rates);
 
-double recipe_seconds(const Recipe& recipe, Math math, const Settings& settings, const Rates& rates);
+/// Of those steps that are kernels.
+double device_seconds(std::span<const lapack::Step> steps, Math math, const Settings& settings,
+                      const Rates& rates);
 
 }  // namespace blasoff

@@ -64,13 +64,6 @@ std::int64_t automatic_edge(const Call& call) {
 
 }  // namespace
 
-std::int64_t device_ld(std::int64_t rows, std::int64_t element_bytes) {
-  constexpr std::int64_t line_bytes = 128;
-  const std::int64_t bytes = rows * element_bytes;
-  if (bytes >= 16 * line_bytes) return round_up(bytes, line_bytes) / element_bytes;
-  return bytes >= 2 * line_bytes ? round_up(bytes, 16) / element_bytes : rows;
-}
-
 Tiling cut_exactly(const Call& call, std::int64_t edge) {
   // A tile that must be staged in pieces needs an edge that the pieces divide.
   const bool is_large = edge * edge * call.c.element_bytes > most_tile_bytes;

@@ -56,9 +56,6 @@ inline constexpr std::int64_t slots_for_overlap = 8;
 /// memory.
 inline constexpr std::int64_t most_tile_bytes = 64L << 20;
 
-/// The leading dimension of a tile on the device: long columns are padded for cuBLAS's fastest kernels.
-std::int64_t device_ld(std::int64_t rows, std::int64_t element_bytes);
-
 /// Tiles of this edge, and smaller ones at the ends.
 Tiling cut_exactly(const Call& call, std::int64_t edge);
 /// Tiles of about equal size, with at most this edge.

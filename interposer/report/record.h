@@ -93,7 +93,6 @@ struct Record {
   std::array<char, 160> error{};
 
   void add_device(int id, std::string_view name, Math used) {
-    if (route == Route::cpu) route = Route::gpu;
     if (devices.empty()) assign(device_name, name);
     if (std::ranges::count(devices, id) == 0 && devices.size() < most_devices) devices.add(id);
     if (used != Math::native) math = used;

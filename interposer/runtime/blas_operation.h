@@ -17,6 +17,7 @@ class BlasOperation final : public Operation {
   NamedOperands operands() const override;
   BlasModel cpu_model() const override { return blas_.make().current_model(); }
   Appraisal appraise(const Settings& settings, const Rates& rates) const override;
+  std::optional<Reason> precheck() const override { return std::nullopt; }
   OperandPlaces locate(OperandLocator& locator) override;
   bool offload(Offload& offload) override;
   void run_on_holder(Offload& offload, OperandLocator& locator) override;

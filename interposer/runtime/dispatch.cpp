@@ -1,11 +1,7 @@
 #include "runtime/dispatch.h"
 
-#include <pthread.h>
 #include <unistd.h>
 
-#include <cerrno>
-
-#include "cpu/lapack_choice.h"
 #include "cuda/profiler.h"
 #include "loader/thread_id.h"
 #include "plan/policy.h"
@@ -26,34 +22,70 @@ StartLedger& ledger_for(const Settings& settings) {
 }
 
 /// What the calls inside this thread's LAPACK call on the CPU have come to so far.
-struct InnerCalls {
-  double seconds = 0;
-  double flops = 0;
-};
-constinit thread_local InnerCalls inner_calls;
+constinit thread_local InnerTotals inner_totals;
 
-/// One call on its way: from a decision, through an offload, to a record.
+/// Whether the call is one that, without a report, would have gone straight to the CPU BLAS.
+bool is_slight(Reason reason) {
+  return reason == Reason::below_threshold || reason == Reason::no_arithmetic || reason == Reason::mode_cpu;
+}
+
+/// One call on its way from a decision, through the start of CUDA, to an offload.
 class Dispatch {
  public:
-  Dispatch(Operation& operation, Record& record)
+  Dispatch(Operation& operation, Record& record, Routing& routing)
       : operation_(operation),
         record_(record),
+        routing_(routing),
         ledger_(ledger_for(settings())),
         cpu_(operation.cpu_model()) {}
 
-  Decision decide() const {
-    return decide(process_.gpus.rates(operation_.routine(), settings(), cpu_, ledger_.is_paid()));
+  void run(const cpu::InnerCallRules& rules, bool rounds_to_nearest) {
+    const Decision decision = decide_first();
+    note_repeats(decision);
+    if (decision.reason == Reason::invalid_arguments) return;
+    if (is_slight(decision.reason) && !every_pointer_is_checked) return;
+    const OperandPlaces places = run_where_operands_are(decision);
+    if (places.holder || !decision.offload) return;
+
+    if (decision.reason == Reason::gpu_faster && !rules.by_cost_model) {
+      routing_.is_part_of_outer = true;
+    } else if (places.bars_kernels) {
+      routing_.reason = Reason::managed_memory;
+    } else if (!rounds_to_nearest) {
+      // Interval arithmetic relies on every operation rounding its way, and a GPU's would not.
+      routing_.reason = Reason::rounding_mode;
+    } else if (const std::optional<Reason> flaw = operation_.precheck()) {
+      routing_.reason = *flaw;
+    } else if (may_start_cuda(decision)) {
+      offload(decision);
+    }
+  }
+
+ private:
+  const Settings& settings() const { return config_->of(operation_.routine()); }
+  Rates rates(bool of_own_devices) const {
+    return process_.gpus.rates(operation_.routine(), settings(), cpu_, of_own_devices);
   }
 
   Decision decide(const Rates& rates) const {
     const Appraisal appraisal = operation_.appraise(settings(), rates);
     const Decision decision = blasoff::decide(operation_.routine(), appraisal, settings(), rates);
-    record_.reason = decision.reason;
+    routing_.reason = decision.reason;
+    routing_.was_meant_for_gpu = routing_.was_meant_for_gpu && decision.offload;
     record_.threshold = settings().threshold.value_or(-1);
     record_.flops = appraisal.valid ? appraisal.flops : 0;
     record_.predicted_cpu_seconds = decision.cpu_seconds;
     record_.predicted_gpu_seconds = decision.offloaded_seconds;
     return decision;
+  }
+
+  // Until CUDA has started, a stand-in takes the place of the devices. A call with a fixed route must satisfy
+  // the stand-in later too, or it would be offloaded only after some other call had started CUDA.
+  Decision decide_first() const {
+    const Decision decision = decide(rates(ledger_.is_paid()));
+    if (!decision.has_fixed_route || !decision.offload || !process_.gpus.has_started()) return decision;
+    const Decision other = decide(rates(!ledger_.is_paid()));
+    return other.offload ? decide(rates(true)) : other;
   }
 
   /// For a call that a GPU would take, or would if the mode let it.
@@ -76,10 +108,12 @@ class Dispatch {
       if (!places.holder) return places;
       const cuda::ProfilerRange range(record_.symbol);
       if (const auto refusal = start(decision)) throw cuda::Error(*refusal);
-      record_.reason = Reason::device_operand;
+      routing_.reason = Reason::device_operand;
       const GpuQueue::Place place(process_.queue, decision.offloaded_seconds);
       Offload offload = offload_from(place);
       operation_.run_on_holder(offload, locator);
+      routing_.route = offload.route();
+      routing_.is_done = true;
       return places;
     } catch (...) {
       process_.log().abort(
@@ -88,48 +122,61 @@ class Dispatch {
     }
   }
 
-  bool offload(const Decision& decision) {
-    record_.is_held_back = ledger_.holds_back(decision);
-    if (record_.is_held_back) return stays_for(process_.gpus.reason_to_wait());
+  /// If not, it notes why the call stays on the CPU.
+  bool may_start_cuda(const Decision& decision) {
+    routing_.was_meant_for_gpu = true;
+    routing_.is_held_back = ledger_.holds_back(decision);
+    if (routing_.is_held_back) {
+      routing_.reason = process_.gpus.reason_to_wait();
+      return false;
+    }
     if (const auto refusal = process_.gpus.refusal()) {
       record_.start_seconds = ledger_.pay(decision);
-      return stays_for(*refusal);
+      stay_for(*refusal);
+      return false;
     }
-
-    if (would_spoil_fork(decision)) return stays_for(Reason::fork_foreseen);
-    if (decision.needs_solver) {
-      if (const auto absence = process_.gpus.solver_absence()) return stays_for(*absence);
+    // A user who has set `mode` or `threshold` has asked for the GPU, and gets a warning in the child
+    // instead.
+    if (decision.reason == Reason::gpu_faster && would_spoil_fork()) {
+      routing_.reason = Reason::fork_foreseen;
+      return false;
     }
+    const auto absence = decision.needs_solver ? process_.gpus.solver_absence() : std::nullopt;
+    if (absence) stay_for(*absence);
+    return !absence;
+  }
 
+  bool would_spoil_fork() const {
+    return !process_.gpus.has_loaded_driver() && process_.program_cuda.may_start_cuda_in_workers() &&
+           !is_absence(process_.gpus.reason_to_wait());
+  }
+
+  void offload(const Decision& decision) {
     const bool is_warm = process_.has_offloaded;
     const GpuQueue::Place place(process_.queue,
                                 decision.offloaded_seconds + (is_warm ? 0 : cuda_start_seconds));
-    constinit thread_local int refusals = 0;
-    refusals = is_crowded_out(decision, settings(), place.seconds_ahead(), refusals) ? refusals + 1 : 0;
-    if (refusals > 0) return stays_for(Reason::gpu_queued);
-
+    if (is_refused_by_queue(decision, place)) return;
     const bool knew_devices = ledger_.is_paid() && is_warm;
-    if (const auto refusal = start(decision)) return stays_for(*refusal);
-    if (!knew_devices && !decide().offload) return false;
+    if (const auto refusal = start(decision)) {
+      stay_for(*refusal);
+      return;
+    }
+    if (!knew_devices && !decide(rates(true)).offload) return;
+
     const cuda::ProfilerRange range(record_.symbol);
     Offload offload = offload_from(place);
-    const bool done = still_pays(offload) && operation_.offload(offload);
+    routing_.is_done = still_pays(offload) && operation_.offload(offload);
+    routing_.route = offload.route();
+    routing_.reason = offload.setback().value_or(routing_.reason);
     if (!is_warm) process_.has_offloaded = true;
-    return done;
   }
 
-  bool stays_for(Reason reason) {
-    record_.reason = reason;
-    return false;
-  }
-
- private:
-  const Settings& settings() const { return config_->of(operation_.routine()); }
-
-  /// A user who has set `mode` or `threshold` has asked for the GPU, and gets a warning in the child instead.
-  bool would_spoil_fork(const Decision& decision) const {
-    return decision.reason == Reason::gpu_faster && !process_.gpus.has_loaded_driver() &&
-           process_.program_cuda.may_start_cuda_in_workers() && !is_absence(process_.gpus.reason_to_wait());
+  bool is_refused_by_queue(const Decision& decision, const GpuQueue::Place& place) const {
+    constinit thread_local int refusals = 0;
+    const bool is_refused = is_crowded_out(decision, settings(), place.seconds_ahead(), refusals);
+    refusals = is_refused ? refusals + 1 : 0;
+    if (is_refused) routing_.reason = Reason::gpu_queued;
+    return is_refused;
   }
 
   /// A decision that counted on emulation is made again once the devices have shown whether they have it.
@@ -152,157 +199,78 @@ class Dispatch {
     return {process_, options, record_};
   }
 
-  bool stays_for(const cuda::Error& failure) {
+  /// With no GPU or no libraries on the machine, a call was never meant for one.
+  void stay_for(const cuda::Error& failure) {
+    routing_.reason = failure.reason;
+    if (is_absence(failure.reason)) routing_.was_meant_for_gpu = false;
     note_failure(process_, failure, record_);
-    return false;
   }
 
   Process& process_ = Process::get();
   Operation& operation_;
   Record& record_;
+  Routing& routing_;
   const Config* config_ = &process_.config();
   StartLedger& ledger_;
   BlasModel cpu_;
 };
 
-/// Whether the call is one that, without a report, would have gone straight to the CPU BLAS.
-bool is_slight(Reason reason) {
-  return reason == Reason::below_threshold || reason == Reason::no_arithmetic || reason == Reason::mode_cpu;
+void give_to_reports(Record& record) {
+  Process& process = Process::get();
+  if (process.tally != nullptr) {
+    process.tally->add(record);
+    if (process.records_calls()) process.tally->has_small_calls = true;
+  }
+  if (process.reports.any() && process.gpus.has_started()) {
+    if (const cuda::DeviceInfo* gpu = process.gpus.first_device(process.config().of(record.routine)))
+      record.gpu = {gpu->name.c_str(), process.gpus.model(gpu->id), process.gpus.visible_count()};
+  }
+  process.reports.for_each([&](Report& report) { report.add(record); });
+  if (process.config().process.log_level == LogLevel::debug)
+    process.log().write(LogLevel::debug, readable_call_row(record));
 }
 
 }  // namespace
 
-std::unique_ptr<cpu::Choice> choose_cpu_route(const Spelling& spelling, Routine routine,
-                                              std::string_view name, const cpu::Origin& origin) noexcept {
-  const CallerState kept;
-  try {
-    Process& process = Process::get();
-    auto route = std::make_unique<cpu::Choice>(
-        is_lapack(routine.family)
-            ? cpu::choose_lapack(spelling, routine, origin)
-            : cpu::choose_library(spelling, routine, name, origin, process.config().process.cpu_blas));
-    const cpu::Choice& choice = *route;
-    if (origin.is_optional && !choice.is_good) return nullptr;
-    process.program_cuda.look(process.gpus.has_loaded_driver());
-    warn_of_unknown_loader();
-    if (!choice.refusal.empty())
-      process.write_once(Process::Topic::cpu_blas, LogLevel::warn,
-                         process.config().cpu_blas_warning(choice.refusal));
-    process.log().info(std::string(spelling.spell(name).data()) +
-                       (is_lapack(routine.family) ? " has the LAPACK " : " has the CPU BLAS ") + choice.path +
-                       (choice.caller_width == Width::ilp64 ? " (ILP64)" : " (LP64)"));
-    process.has_chosen_blas = true;
-    if (process.tally != nullptr)
-      process.tally->add_library(choice.path, choice.description, choice.library.make().current_model());
-    return route;
-  } catch (const std::bad_alloc&) {
-    return nullptr;
-  }
-}
-
-std::uint64_t unrecorded_volume(const cpu::Choice& choice, Routine routine) noexcept {
-  const CallerState kept;
-  const Process& process = Process::get();
-  if (is_lapack(routine.family) && choice.function != nullptr && !choice.is_good) return 1UL << 63;
-  if (process.records_calls() || choice.function == nullptr) return 0;
-  // The program may yet take its BLAS's threads away.
-  BlasModel slowest = choice.library.make().model;
-  slowest.threads = 1;
-  const auto least_volume = [&](Routine each) {
-    const Settings& settings = process.config().of(each);
-    return least_offloaded_volume(each, settings, process.gpus.rates(each, settings, slowest, false));
-  };
-  double volume = least_volume(routine);
-  // The LAPACK calls inside one that went unseen would be taken for the program's.
-  for (std::size_t i = Routine::blas_count; is_lapack(routine.family) && i < Routine::index_count; ++i) {
-    if (Routine::at(i).precision == routine.precision)
-      volume = std::min(volume, least_volume(Routine::at(i)));
-  }
-  return static_cast<std::uint64_t>(std::min(volume, 0x1p63));
-}
-
-bool are_host_pointers(const std::array<const void*, 3>& operands) noexcept {
-  const int error = errno;
-  const bool are_on_host = Process::existing()->locator.are_host_pointers(operands);
-  errno = error;
-  return are_on_host;
-}
-
-void notice_program_starting_cuda() noexcept {
-  program_has_asked_for_cuda = true;
-  Process* process = Process::existing();
-  if (process == nullptr) return;
-  const CallerState kept;
-  if_memory_allows([&] {
-    process->program_cuda.on_programs_start();
-    process->program_cuda.look(process->gpus.has_loaded_driver());
-  });
-}
-
-void warn_of_unknown_loader() noexcept {
-  const CallerState kept;
-  bool is_known = true;
-  loader::with_objects_held([&] { is_known = loader::scopes_are_known(); });
-  if (is_known) return;
-  if_memory_allows([] {
-    Process::get().write_once(Process::Topic::loader, LogLevel::warn,
-                              std::string(loader::unknown_layout_text));
-  });
-}
-
-bool take_news_of_tuned_rates() noexcept {
-  std::atomic<bool>& news = Process::existing()->has_new_tuned_rates;
-  return news.load(std::memory_order_relaxed) && news.exchange(false);
-}
-
-bool try_offload(Operation& operation, Record& record) noexcept {
+Routing try_offload(Operation& operation, const std::optional<cpu::OuterCall>& outer,
+                    Record& record) noexcept {
   const CallerState caller;
+  const bool is_of_lapack = is_lapack(operation.routine().family);
   record.start = Clock::now();
   operation.describe(record);
-  if (is_lapack(record.routine.family)) inner_calls = {};
+  if (outer) record.inside = outer->routine;
+  if (is_of_lapack && !outer) inner_totals = {};
+  Routing routing{.inner_totals_before = inner_totals};
   try {
-    Dispatch dispatch(operation, record);
-    const Decision decision = dispatch.decide();
-    dispatch.note_repeats(decision);
-    if (decision.reason == Reason::invalid_arguments ||
-        (is_slight(decision.reason) && !every_pointer_is_checked))
-      return false;
-    const OperandPlaces places = dispatch.run_where_operands_are(decision);
-    if (places.holder) return true;
-    if (decision.offload && places.bars_kernels) return dispatch.stays_for(Reason::managed_memory);
-    // Interval arithmetic relies on every operation rounding its way, and a GPU's would not.
-    if (decision.offload && !caller.rounds_to_nearest()) return dispatch.stays_for(Reason::rounding_mode);
-    return decision.offload && dispatch.offload(decision);
+    Dispatch dispatch(operation, record, routing);
+    dispatch.run(outer ? outer->rules : cpu::InnerCallRules{}, caller.rounds_to_nearest());
   } catch (const std::exception&) {
     // Nothing that has touched the result lets an exception out.
-    record.reason = cuda::current_failure().reason;
-    return false;
+    routing.reason = cuda::current_failure().reason;
   }
+  // A driver that could itself have been offloaded is one row, with the routines that it does on the CPU.
+  const bool is_in_driver = is_of_lapack && outer && !is_only_timed(outer->routine.family);
+  if (is_in_driver && routing.route == Route::cpu) routing.is_part_of_outer = true;
+  return routing;
 }
 
-void report_call(Record& record) noexcept {
+void report_call(Record& record, const Routing& routing) noexcept {
+  if (routing.is_part_of_outer) return;
   const CallerState kept;
-  if (record.reason != Reason::invalid_arguments)
+  record.reason = routing.reason;
+  record.route = routing.route;
+  record.is_held_back = routing.is_held_back;
+  if (routing.reason != Reason::invalid_arguments)
     record.seconds = Seconds(Clock::now() - record.start).count();
-  if (is_lapack(record.routine.family)) {
-    record.seconds -= record.inner_seconds = inner_calls.seconds;
-    record.flops -= record.inner_flops = std::min(inner_calls.flops, record.flops);
-  }
+  record.inner_seconds = inner_totals.seconds - routing.inner_totals_before.seconds;
+  record.inner_flops = std::min(inner_totals.flops - routing.inner_totals_before.flops, record.flops);
+  record.seconds -= record.inner_seconds;
+  record.flops -= record.inner_flops;
   if_memory_allows([&] {
-    Process& process = Process::get();
-    if (!process.records_calls() && is_slight(record.reason)) return;
-    if (record.inside) inner_calls = {inner_calls.seconds + record.seconds, inner_calls.flops + record.flops};
-    if (process.tally != nullptr) {
-      process.tally->add(record);
-      if (process.records_calls()) process.tally->has_small_calls = true;
-    }
-    if (const cuda::DeviceInfo* gpu = process.reports.any() && process.gpus.has_started()
-                                          ? process.gpus.first_device(process.config().of(record.routine))
-                                          : nullptr)
-      record.gpu = {gpu->name.c_str(), process.gpus.model(gpu->id), process.gpus.visible_count()};
-    process.reports.for_each([&](Report& report) { report.add(record); });
-    if (process.config().process.log_level == LogLevel::debug)
-      process.log().write(LogLevel::debug, readable_call_row(record));
+    if (!Process::get().records_calls() && is_slight(routing.reason)) return;
+    if (record.inside)
+      inner_totals = {inner_totals.seconds + record.seconds, inner_totals.flops + record.flops};
+    give_to_reports(record);
   });
 }
 

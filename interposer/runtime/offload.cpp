@@ -27,8 +27,10 @@ void note_stages(const DeviceOutcome& device, const Rates& rates, double weight,
 
 bool Offload::open() {
   const auto refusal = process_.gpus.open(options_);
-  if (refusal) note_failure(process_, *refusal, record_);
-  return !refusal;
+  if (!refusal) return true;
+  note_failure(process_, *refusal, record_);
+  setback_ = refusal->reason;
+  return false;
 }
 
 bool Offload::run(DeviceWork& work) { return conclude(work, process_.gpus.run(work, options_)); }
@@ -46,15 +48,33 @@ bool Offload::run_beside(DeviceWork& work, double cpu_flops, const std::function
   Errand errand(gpu_part);
   cpu_part();
   record_.cpu_seconds += Seconds(Clock::now() - start).count();
-  errand.has_started() ? errand.wait() : gpu_part();
+  if (errand.has_started()) {
+    errand.wait();
+  } else {
+    gpu_part();
+  }
   record_.cpu_flops += cpu_flops;
-  if (record_.route != Route::recovered) record_.route = Route::split;
+  has_cpu_share_ = true;
   return conclude(work, outcome);
 }
 
-bool Offload::decline(Reason reason) {
-  record_.reason = reason;
-  return false;
+void Offload::decline(Reason reason) {
+  setback_ = reason;
+  has_lost_work_ = has_computed_;
+}
+
+void Offload::retire(int device, const cuda::Error& cause) {
+  process_.gpus.retire(device, cause);
+  decline(cause.reason);
+  note_failure(process_, cause, record_);
+  warn_of_lost_work(cause);
+}
+
+Route Offload::route() const {
+  if (has_lost_work_) return Route::recovered;
+  if (has_cpu_share_) return Route::split;
+  const bool was_declined = setback_ && kind_of(*setback_) == ReasonKind::data;
+  return has_used_device_ && !was_declined ? Route::gpu : Route::cpu;
 }
 
 void Offload::run_on(int device, DeviceWork& work) {
@@ -72,24 +92,26 @@ bool Offload::conclude(DeviceWork& work, const Outcome& outcome) {
   note(outcome);
   if (!outcome.failure) return true;
   const cuda::Error& failure = *outcome.failure;
-  if (record_.route != Route::cpu) record_.route = Route::recovered;
-  if (!is_failure(failure.reason)) {
-    if (record_.bytes_to_host == 0) record_.route = Route::cpu;  // It was turned down before any kernel ran.
-    return decline(failure.reason);
-  }
+  setback_ = failure.reason;
+  has_lost_work_ = has_used_device_ || has_cpu_share_;
   note_failure(process_, failure, record_);
-  if (!outcome.was_refused && failure.reason != Reason::exiting && failure.reason != Reason::device_retired) {
-    if_memory_allows([&] {
-      process_.write_once(
-          Process::Topic::gpu_failure, LogLevel::warn,
-          "the CPU is finishing a " + record_.routine.name() + " after the GPU failed: " + failure.what());
-    });
-  }
+  const bool is_news = failure.reason != Reason::exiting && failure.reason != Reason::device_retired;
+  if (!outcome.was_turned_down && is_news) warn_of_lost_work(failure);
   return work.finish_on_cpu(outcome);
+}
+
+void Offload::warn_of_lost_work(const cuda::Error& failure) {
+  if_memory_allows([&] {
+    process_.write_once(
+        Process::Topic::gpu_failure, LogLevel::warn,
+        "the CPU is finishing a " + options_.routine.name() + " after the GPU failed: " + failure.what());
+  });
 }
 
 void Offload::note(const Outcome& outcome) {
   for (const DeviceOutcome& device : outcome.devices) {
+    has_used_device_ = true;
+    has_computed_ = has_computed_ || device.has_computed;
     record_.add_device(device.device, process_.gpus.info(device.device).name, device.math);
     if (device.tile[0] == 0) continue;
     record_.bytes_to_device += device.bytes_to_device;
@@ -103,9 +125,8 @@ void Offload::note(const Outcome& outcome) {
 }
 
 void note_failure(const Process& process, const cuda::Error& error, Record& record) {
-  record.reason = error.reason;
-  if (!is_failure(error.reason)) return;
   assign(record.error, error.what());
+  if (!is_failure(error.reason)) return;
   const Settings& settings = process.config().of(record.routine);
   // A config for BLAS does not ask for a GPU that can do LAPACK too.
   const bool is_meant = !is_lapack(record.routine.family) || is_fault(error.reason) ||

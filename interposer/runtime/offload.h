@@ -7,6 +7,7 @@
 
 namespace blasoff {
 
+/// It writes the call's devices, bytes and times into the record, and keeps what decides the route to itself.
 class Offload {
  public:
   Offload(Process& process, const OffloadOptions& options, Record& record)
@@ -20,21 +21,35 @@ class Offload {
   bool run(DeviceWork& work);
   /// The same, while this thread does a part of the call that has this much arithmetic.
   bool run_beside(DeviceWork& work, double cpu_flops, const std::function<void()>& cpu_part);
-  /// For work that turns out not to suit a device. Gives false.
-  bool decline(Reason reason);
   /// For work that the CPU cannot finish. Throws if the device fails.
   void run_on(int device, DeviceWork& work);
+
+  /// For work whose data turns out not to suit a device.
+  void decline(Reason reason);
+  /// For a device whose result the CPU has shown to be wrong.
+  void retire(int device, const cuda::Error& cause);
+
+  Route route() const;
+  /// Why the GPU did not do all that it was meant to, if that is so.
+  std::optional<Reason> setback() const { return setback_; }
 
  private:
   bool conclude(DeviceWork& work, const Outcome& outcome);
   void note(const Outcome& outcome);
+  void warn_of_lost_work(const cuda::Error& failure);
 
   Process& process_;
   OffloadOptions options_;
   Record& record_;
+
+  std::optional<Reason> setback_;
+  bool has_used_device_ = false;
+  bool has_computed_ = false;
+  bool has_cpu_share_ = false;
+  bool has_lost_work_ = false;
 };
 
-/// Stops the program instead, if `on_gpu_error` says so.
+/// Writes the error into the record. It stops the program instead, if `on_gpu_error` says so.
 void note_failure(const Process& process, const cuda::Error& error, Record& record);
 
 }  // namespace blasoff

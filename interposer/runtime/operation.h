@@ -10,6 +10,24 @@ namespace blasoff {
 
 class Offload;
 
+/// Seconds and flops of the calls that were made inside LAPACK routines on the CPU.
+struct InnerTotals {
+  double seconds = 0;
+  double flops = 0;
+};
+
+/// What has become of a call, as far as the GPU is concerned.
+struct Routing {
+  Reason reason = Reason::below_threshold;
+  Route route = Route::cpu;
+  bool is_done = false;  ///< Else the result is untouched, and the CPU must now be given the call.
+  /// Its arguments, the settings and the hardware send it to the GPU, whatever has then kept it from there.
+  bool was_meant_for_gpu = false;
+  bool is_held_back = false;      ///< It has not earned the start of CUDA.
+  bool is_part_of_outer = false;  ///< It has no row, and its time counts for the LAPACK call that made it.
+  InnerTotals inner_totals_before{};
+};
+
 /// It needs no destructor, so that an xerbla may throw or longjmp past it.
 class Operation {
  public:
@@ -20,6 +38,8 @@ class Operation {
   /// That of the CPU library which would otherwise do it.
   virtual BlasModel cpu_model() const = 0;
   virtual Appraisal appraise(const Settings& settings, const Rates& rates) const = 0;
+  /// A quick look at the data of a call that would be offloaded. It gives the reason if the CPU must do it.
+  virtual std::optional<Reason> precheck() const = 0;
   /// Finds where the operands live.
   virtual OperandPlaces locate(OperandLocator& locator) = 0;
 

@@ -1,10 +1,5 @@
 #include "staging/copy.h"
 
-#include <bit>
-#include <cmath>
-#include <cstring>
-#include <limits>
-
 #include "staging/streaming.h"
 
 namespace blasoff {
@@ -23,28 +18,6 @@ void add_scaled(Real* __restrict old, const Real* __restrict fresh, std::int64_t
     const Real y = old[i + 1];
     old[i] = fresh[i] + (re * x - im * y);
     old[i + 1] = fresh[i + 1] + (re * y + im * x);
-  }
-}
-
-/// By the upper 32 bits of each number, which integer vectors compare quickly.
-template <class Real>
-double largest_in(const std::byte* numbers, std::int64_t bytes) {
-  using Bits = std::conditional_t<sizeof(Real) == 4, std::uint32_t, std::uint64_t>;
-  constexpr int shift = 8 * sizeof(Real) - 32;
-  std::int32_t most = 0;
-  for (std::size_t i = 0; i < bytes / sizeof(Real); ++i) {
-    Bits bits = 0;
-    std::memcpy(&bits, numbers + i * sizeof bits, sizeof bits);
-    most = std::max(most, static_cast<std::int32_t>(bits >> shift & 0x7fffffff));
-  }
-  const auto value = std::bit_cast<Real>(static_cast<Bits>(most) << shift);
-  return std::isnan(value) ? std::numeric_limits<double>::infinity() : value;
-}
-
-void scan(const Copy& copy, const std::byte* numbers, std::int64_t bytes) {
-  const double found =
-      is_double(copy.precision) ? largest_in<double>(numbers, bytes) : largest_in<float>(numbers, bytes);
-  for (double seen = *copy.largest; seen < found && !copy.largest->compare_exchange_weak(seen, found);) {
   }
 }
 
@@ -90,7 +63,7 @@ void copy_columns(const Copy& copy, Range cols) {
       unpack_run(copy, user, staged, bytes);
     }
     const bool packs = copy.direction == Direction::pack;
-    if (copy.largest != nullptr) scan(copy, packs ? user : staged, bytes);
+    if (copy.scan != nullptr) copy.scan->add(copy.precision, packs ? user : staged, bytes);
     if (!copy.real_diagonal) continue;
     const std::int64_t diagonal = (col - rows.first) * tile.element_bytes;
     store(copy.precision, (packs ? staged : user) + diagonal, load(copy.precision, user + diagonal).real());

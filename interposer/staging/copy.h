@@ -1,9 +1,8 @@
 // Moving a tile's columns between the program's memory and staging.
 #pragma once
 
-#include <atomic>
-
 #include "blas/scalar.h"
+#include "blas/scan.h"
 #include "blas/view.h"
 
 namespace blasoff {
@@ -12,8 +11,8 @@ enum class Direction : std::uint8_t { pack, unpack };
 
 struct Copy {
   Direction direction = Direction::pack;
-  View tile;   ///< In the program's memory. Only its referenced part is touched.
-  Range cols;  ///< Among `tile.all_cols()`.
+  View tile;     ///< In the program's memory. Only its referenced part is touched.
+  Range cols{};  ///< Among `tile.all_cols()`.
   /// Laid out as on the device, from row 0 of the first of `cols`.
   std::byte* staged = nullptr;
   std::int64_t staged_pitch = 0;
@@ -22,8 +21,7 @@ struct Copy {
   Precision precision = Precision::d;
   Scalar beta = 0;
   bool real_diagonal = false;
-  /// If set, it is raised to about the largest part of any number that is copied. NaN counts as infinite.
-  std::atomic<double>* largest = nullptr;
+  Scan* scan = nullptr;  ///< If set, it is given every number that is copied.
 
   std::int64_t bytes() const { return cols.size * staged_pitch; }
 };

@@ -52,7 +52,11 @@ struct CopyPool::Channel {
     const Copy& copy = job.copy_;
     const cuda::ProfilerRange range(copy.direction == Direction::pack ? "pack" : "unpack");
     const auto start = Clock::now();
-    copy_columns(copy, cols);
+    if (job.work_ != nullptr) {
+      (*job.work_)(cols);
+    } else {
+      copy_columns(copy, cols);
+    }
     const auto end = Clock::now();
     if (cols.first == copy.cols.first) job.started_ = start;
     job.ended_.store(end, std::memory_order_relaxed);
@@ -104,6 +108,18 @@ void CopyPool::Client::start(CopyJob& job, const Copy& copy) {
       channel_.run_piece(copy.direction);
   }
   pool_.wake_workers();
+}
+
+void CopyPool::Client::for_columns(const View& matrix, const std::function<void(Range)>& work) {
+  CopyJob job;
+  job.work_ = &work;
+  start(job, {.direction = Direction::unpack,
+              .tile = matrix,
+              .cols = {0, matrix.cols},
+              .staged_pitch = matrix.rows * matrix.element_bytes});
+  while (!job.done()) {
+    if (!help()) std::this_thread::yield();
+  }
 }
 
 bool CopyPool::Client::help() { return channel_.run_piece(Direction::pack); }

@@ -24,6 +24,7 @@ class CopyJob {
   Clock::time_point started_;
   std::atomic<Clock::time_point> ended_;
   Copy copy_;
+  const std::function<void(Range)>* work_ = nullptr;  ///< If set, it is done in place of the copy.
   std::int64_t piece_cols_ = 0;
   std::atomic<std::int64_t> claimed_ = 0;
   std::atomic<std::int64_t> remaining_ = 0;
@@ -52,6 +53,8 @@ class CopyPool {
 
     /// The job must stay where it is until it is done.
     void start(CopyJob& job, const Copy& copy);
+    /// Shares out work on the columns of a result, and returns when it is done. It counts as unpacking.
+    void for_columns(const View& matrix, const std::function<void(Range)>& work);
     /// Does one of this call's waiting pieces on this thread, if there is one.
     bool help();
     /// Has idle workers take the page faults of a fresh result.

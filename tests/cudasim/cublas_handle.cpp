@@ -180,6 +180,11 @@ cublasStatus_t launch(cublasHandle_t handle, Kernel kernel, const Scalars& scala
     if (kernel.a.rows == 0 || kernel.a.cols == 0) violation("cuBLAS promises no result for k = 0");
     if (kernel.batch > 1 && kernel.c.stride < static_cast<long long>(kernel.c.ld) * kernel.c.cols)
       violation("a batch's results overlap");
+    const int capability = capability_of(stream.device);
+    const bool is_geforce = capability == 89 || capability / 10 == 12;
+    if (kernel.routine == "ztrmm" && kernel.flags[0] == 'R' && kernel.c.rows == 1 && is_geforce &&
+        handle->version < 130000)
+      violation("this cuBLAS gets a ztrmm of one row wrong on this card");
     read_scalar(machine, kernel.alpha, scalars.alpha, scalars.alpha_bytes);
     read_scalar(machine, kernel.beta, scalars.beta, scalars.beta_bytes);
 

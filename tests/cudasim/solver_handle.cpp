@@ -124,14 +124,47 @@ bool is_emulated(const cusolverDnContext& handle, const SolverKernel& kernel) {
   return handle.emulates && (kernel.precision == 'd' || kernel.precision == 'z');
 }
 
+int own_version() { return solver_version(CUDASIM_CUSOLVER_MAJOR); }
+
+/// The leading terms of what NVIDIA's cuSOLVER asks for. Its constants are left out, so that tests can use
+/// small budgets.
+std::size_t workspace_elements(const SolverKernel& kernel) {
+  const auto rows = static_cast<std::size_t>(kernel.a.rows);
+  const auto cols = static_cast<std::size_t>(kernel.a.cols);
+  const std::size_t panel = rows * std::min<std::size_t>(cols, 128);
+  // Before CUDA 13, the polar method sizes its eigenproblem by the columns even of a wide matrix.
+  const std::size_t inner_order = own_version() < 120000 ? cols : std::min(rows, cols);
+  const std::string& routine = kernel.routine;
+  if (routine == "syevd" || routine == "sygvd") return 4 * cols * cols;
+  if (routine == "gesvdp") return rows * cols + 4 * inner_order * inner_order + panel;
+  if (routine == "gesvd") return panel + 3 * cols * cols - std::min(panel, cols * cols);
+  if (routine == "orgqr") return panel;
+  if (routine == "ormqr") return rows * cols + kernel.b.rows * kernel.b.cols + panel;
+  if (routine == "geqrf") return std::min<std::size_t>(rows, 1024) * cols;
+  const bool is_complex = kernel.precision == 'c' || kernel.precision == 'z';
+  if (routine == "getrf" && is_complex && rows <= 2 * cols) return rows * cols;
+  return 3 * cols;
+}
+
+bool counts_in_32_bits(const SolverKernel& kernel) {
+  return kernel.routine == "potri" || kernel.routine == "sygvd" || kernel.routine.starts_with("or");
+}
+
+/// What the kernel really writes to.
 Scratch demand_of(const cusolverDnContext& handle, const SolverKernel& kernel) {
   if (kernel.routine.ends_with('s')) return {};
-  const bool is_large = kernel.routine.starts_with("sy") || kernel.routine.starts_with("gesvd");
-  const std::size_t elements = kernel.a.rows * (is_large ? 2 * kernel.a.cols : 3) + 7 +
-                               (is_emulated(handle, kernel) ? kernel.a.rows * kernel.a.cols : 0);
-  const bool is_typed =
-      kernel.routine == "potri" || kernel.routine == "sygvd" || kernel.routine.starts_with("or");
-  return {nullptr, elements * kernel.element_bytes(), nullptr, is_typed ? 0UL : 40 + kernel.a.cols};
+  const std::size_t for_emulation = is_emulated(handle, kernel) ? kernel.a.rows * kernel.a.cols : 0;
+  const std::size_t elements = workspace_elements(kernel) + for_emulation + 7;
+  return {nullptr, elements * kernel.element_bytes(), nullptr,
+          counts_in_32_bits(kernel) ? 0UL : 40 + kernel.a.cols};
+}
+
+/// The sizes at which the real library's queries give INVALID_VALUE.
+bool is_too_large(const SolverKernel& kernel) {
+  const bool has_eigenproblem = kernel.routine == "syevd" || kernel.routine == "gesvdp";
+  if (has_eigenproblem && own_version() < 120000) return kernel.a.cols > 32768;
+  // orgqr does not refuse: its count wraps round.
+  return counts_in_32_bits(kernel) && kernel.routine != "orgqr" && workspace_elements(kernel) >= 1UL << 31;
 }
 
 }  // namespace
@@ -141,7 +174,10 @@ cusolverStatus_t size_workspace(cusolverDnHandle_t handle, const SolverKernel& k
   return with_solver(handle, [&](Machine&) {
     *device = demand_of(*handle, kernel).device_bytes;
     *host = demand_of(*handle, kernel).host_bytes;
-    return is_legal(kernel) ? CUSOLVER_STATUS_SUCCESS : CUSOLVER_STATUS_INVALID_VALUE;
+    // An old gesvd's size collapses, and the query still succeeds.
+    if (kernel.routine == "gesvd" && own_version() < 110705 && kernel.a.cols > 26732) *device = 128;
+    return is_legal(kernel) && !is_too_large(kernel) ? CUSOLVER_STATUS_SUCCESS
+                                                     : CUSOLVER_STATUS_INVALID_VALUE;
   });
 }
 
@@ -161,6 +197,8 @@ cusolverStatus_t launch(cusolverDnHandle_t handle, SolverKernel kernel, int* inf
     const Scratch demand = demand_of(*handle, kernel);
     if (scratch.device_bytes < demand.device_bytes || scratch.host_bytes < demand.host_bytes)
       violation("a cuSOLVER workspace is smaller than was asked for");
+    if (kernel.routine == "getrf" && own_version() < 120304 && kernel.a.ld * kernel.a.cols >= 1L << 31)
+      violation("this cuSOLVER's getrf overflows past 2^31 elements");
     std::vector<Access> accesses;
     const auto use = [&](const void* address, std::size_t bytes, std::size_t alignment,
                          bool writes) -> std::byte* {

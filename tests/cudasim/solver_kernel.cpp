@@ -206,7 +206,19 @@ class Solver {
     if (k_.routine != "geqrf") arguments << k_.vector.rows;
     arguments << k_.a << k_.vector.data;
     if (k_.routine == "ormqr") arguments << k_.b;
-    return call(with_work(arguments), k_.routine);
+    const int info = call(with_work(arguments), k_.routine);
+    if (k_.routine == "geqrf") reflect_finished_columns();
+    return info;
+  }
+
+  /// LAPACK leaves a column alone that has only zeros below the diagonal. Another library may reflect it.
+  void reflect_finished_columns() const {
+    for (std::int64_t j = 0; j < least_; ++j) {
+      T& tau = at(k_.vector, j, 0);
+      if (tau != T(0)) continue;
+      tau = 2;
+      for (std::int64_t col = j; col < k_.a.cols; ++col) at(k_.a, j, col) *= -1;
+    }
   }
 
   const SolverKernel& k_;

@@ -49,6 +49,13 @@ TEST_CASE("blasoff tune keeps the user's settings, and stores no simulated rate"
   remove(store / "cpu.toml");
   sandbox.write(store / "cudasim-sm120x84.toml", "link_rate = 1e3\n[d]\ngpu_rate = 1e3\ncpu_rate = 1e8\n");
   CHECK(rates() == "ccc");
+
+  // Taking up the GPU's tuned rates does not read the variables again.
+  const std::string script =
+      "import os, numpy as np; a = np.ones((2, 2)); a @ (a + 1); os.environ['BLASOFF_MODE'] = 'cpu'\n"
+      "a = np.ones((60, 60)); a @ (a + 1); a @ (a + 1)";
+  const Variables preloaded{{"LD_PRELOAD", library()}, {"BLASOFF_THRESHOLD", "50"}};
+  CHECK(sandbox.succeed({"/usr/bin/python3", "-c", script}, preloaded).calls.list("route") == "cpu gpu gpu");
   sandbox.write("blasoff.toml", "report = \"stderr\"\n");
   const Outcome other = sandbox.succeed({client("random_calls"), "1", "1", "400", "400", "1", "dgemm"},
                                         {{"LD_PRELOAD", library()}, {"CUDASIM_GPU", "a100"}});

@@ -194,3 +194,13 @@ TEST_CASE("A pinned result is downloaded into directly when beta is 0 and there 
   if (!on_real_gpu())
     CHECK(sandbox.succeed(words, {{"CUDASIM_FAIL_AT", "330"}}).calls.list("route") == "recovered cpu");
 }
+
+TEST_CASE(
+    "A ztrmm whose last tile has one row avoids the kernel that cuBLAS 12 gets wrong on GeForce cards") {
+  NEEDS_DEVICE();
+  const Sandbox sandbox(
+      {{"BLASOFF_MODE", "gpu"}, {"BLASOFF_TILE", "4"}, {"CUDASIM_DRIVER_VERSION", "12080"}});
+  const Outcome outcome = sandbox.succeed({client("random_calls"), "1", "80", "1", "9", "1", "ztrmm"},
+                                          {{"CUDASIM_CAPABILITY", "89"}});
+  CHECK(outcome.calls.where("route", "gpu").size() > 60);
+}

@@ -35,7 +35,7 @@ TEST_CASE("Any step that is cut into gemms gives the result of the whole step") 
   const auto draw = [&](std::int64_t limit) { return static_cast<std::int64_t>(random() % limit); };
   const cpu::Library plain_loops;
   for (int trial = 0; trial < 600; ++trial) {
-    const Routine routine{Precision::z, static_cast<Family>(trial % blas_family_names.size())};
+    const Routine routine{Precision::z, static_cast<Family>(trial % blas_family_count)};
     const Family family = routine.family;
     Call call{.routine = routine,
               .side = draw(2) == 0 ? Side::left : Side::right,
@@ -109,7 +109,7 @@ TEST_CASE("Emulated plans keep within the budgets of device and pinned memory, o
     DeviceModel card = tools::preset_named("rtx5080").model;
     card.memory_bytes = std::array{6L, 8L, 16L, 96L}[trial % 4] * 1'000'000'000;
     const auto extent = [&] { return 4000 + static_cast<std::int64_t>(random() % 40000); };
-    const Routine routine{Precision::z, static_cast<Family>(random() % blas_family_names.size())};
+    const Routine routine{Precision::z, static_cast<Family>(random() % blas_family_count)};
     const Routine real{Precision::d, routine.family};
     const Call call = at_imaginary_addresses(
         call_of_shape(real.exists() && trial % 3 != 0 ? real : routine, extent(), extent(), extent()));

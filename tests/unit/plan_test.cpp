@@ -82,7 +82,7 @@ TEST_CASE("Any plan does all of a call's arithmetic within its slots, and finish
   std::mt19937 random(2);
   for (int trial = 0; trial < 3000; ++trial) {
     const auto draw = [&](std::int64_t limit) { return 1 + static_cast<std::int64_t>(random() % limit); };
-    const Routine routine{Precision::z, static_cast<Family>(random() % blas_family_names.size())};
+    const Routine routine{Precision::z, static_cast<Family>(random() % blas_family_count)};
     const Call call =
         placed(call_of_shape(routine, draw(30), draw(30), draw(30), draw(2) == 1 ? Side::left : Side::right));
     const Tiling tiling = choose_tiling(call, 1 + draw(8), 1L << 30);
@@ -98,7 +98,7 @@ TEST_CASE("Devices and the CPU together do all of a call's arithmetic, in about 
   std::mt19937 random(4);
   for (int trial = 0; trial < 500; ++trial) {
     const auto draw = [&](std::int64_t limit) { return 1 + static_cast<std::int64_t>(random() % limit); };
-    const Routine routine{Precision::z, static_cast<Family>(random() % blas_family_names.size())};
+    const Routine routine{Precision::z, static_cast<Family>(random() % blas_family_count)};
     const Call whole = placed(call_of_shape(routine, 150 + draw(50), 150 + draw(50), draw(9),
                                             draw(2) == 1 ? Side::left : Side::right));
     const auto flops_of = [](const Call& call, const Plan& plan) { return dry_run(call, plan).flops; };

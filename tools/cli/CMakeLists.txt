@@ -25,7 +25,8 @@ file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FUL
 file(RELATIVE_PATH to_data ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR})
 target_compile_definitions(blasoff_command PRIVATE BLASOFF_VERSION="${PROJECT_VERSION}"
   BLASOFF_LIBRARY="${to_libraries}/libblasoff.so" BLASOFF_JULIA_SCRIPT="${to_data}/blasoff/forward.jl")
-configure_file(forward.jl ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${to_data}/blasoff/forward.jl COPYONLY)
+set(julia_script ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${to_data}/blasoff/forward.jl CACHE INTERNAL "")
+configure_file(forward.jl.in ${julia_script} @ONLY)
 set_target_properties(blasoff PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${to_libraries})
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page.html)

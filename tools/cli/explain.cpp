@@ -5,11 +5,11 @@
 #include "commands.h"
 #include "config/load.h"
 #include "config/options.h"
+#include "lapack/row.h"
 #include "machine.h"
 #include "plan/division.h"
 #include "plan/dry_run.h"
 #include "plan/policy.h"
-#include "plan/recipe.h"
 #include "plan/schedule.h"
 #include "presets.h"
 #include "size.h"
@@ -126,14 +126,17 @@ class Explanation {
     }
   }
 
-  std::int64_t largest_budget() const { return std::ranges::max(devices_, {}, &DeviceBudget::bytes).bytes; }
+  DeviceBudget largest_budget() const { return std::ranges::max(devices_, {}, &DeviceBudget::bytes); }
 
   std::array<std::int64_t, 3> extents() const {
     return shape_.problem ? shape_.problem->extents() : std::array{call_.m, call_.n, call_.k};
   }
 
   bool can_be_offloaded() const {
-    return !shape_.problem || (!is_only_timed(shape_.routine().family) && fits_any_device(*shape_.problem));
+    if (!shape_.problem) return true;
+    const Family family = shape_.routine().family;
+    return !is_only_timed(family) && fits_any_device(*shape_.problem) &&
+           !lapack::offloaded_row_of(family).obstacle(*shape_.problem);
   }
 
   double kernel_seconds() const {
@@ -153,11 +156,9 @@ class Explanation {
       fmt::print("           the GPU must be predicted {} times as fast, to allow for the model's errors\n",
                  margin_toward_cpu(shape_.routine(), settings_));
     }
-    const double start_seconds = StartLedger().pay(decision_);
-    if (decision_.reason == Reason::gpu_faster && saving < start_seconds) {
-      fmt::print("           once CUDA has started, which call number {:.0f} of this kind would pay for\n",
-                 std::ceil(start_seconds / saving));
-    }
+    if (const std::int64_t waiting = StartLedger().calls_held_back(decision_, 1L << 40))
+      fmt::print("           once CUDA has started, which call number {} of this kind would pay for\n",
+                 waiting + 1);
     if (division_)
       fmt::print("CPU share  {:.0f}%\n", 100 * (1 - division_->offloaded.flops() / call_.flops()));
   }
@@ -186,9 +187,9 @@ class Explanation {
   }
 
   void print_recipe(const lapack::Problem& problem) const {
+    const lapack::Recipe recipe(problem);
     fmt::print("memory     about {:.1f} MiB on one device, of {:.1f}\nbytes      {:.1f} MiB up and back\n",
-               mib(estimated_device_bytes(problem)), mib(largest_budget()),
-               mib(make_recipe(problem).link_bytes()));
+               mib(recipe.estimated_device_bytes()), mib(largest_budget().bytes), mib(recipe.link_bytes()));
   }
 
   const Case shape_;

@@ -60,7 +60,9 @@ Math DirectOffload::run(const Call& call) const {
 
 Math DirectOffload::run(const lapack::Problem& problem) const {
   SolvedCall work(problem);
-  return run(work, problem.routine);
+  const Math math = run(work, problem.routine);
+  if (const std::optional<Reason> refusal = work.refusal()) throw cuda::Error(*refusal, meaning_of(*refusal));
+  return math;
 }
 
 DeviceModel DirectOffload::first_model() const {

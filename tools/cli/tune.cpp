@@ -173,7 +173,8 @@ class GpuTuner {
         const double rest =
             timed.seconds - predict(square_problem(first, timed.size), settings, model).seconds;
         const auto usual_latency = [&](Routine routine) {
-          return column_latency_of(make_recipe(square_problem(routine, timed.size)), model).seconds;
+          return column_latency_of(lapack::Recipe(square_problem(routine, timed.size)).steps(), model)
+              .seconds;
         };
         for (const Family family : group) {
           const Routine routine{precision, family};
@@ -215,8 +216,9 @@ std::string crossover(Routine routine, const Settings& settings, std::span<const
 void print_crossovers(const Config& tuned, std::span<const DeviceBudget> devices) {
   fmt::print("\nSquare calls are predicted to be faster on the GPU from this size:\n{:6}", "");
   for (const char precision : precision_letters) fmt::print("{:>8}", precision);
-  for (std::size_t i = 0; !is_only_timed(Routine::at(i).family); ++i) {
+  for (std::size_t i = 0; i < Routine::index_count; ++i) {
     const Routine routine = Routine::at(i);
+    if (is_only_timed(routine.family)) continue;
     if (routine.precision == Precision::s) fmt::print("\n{:6}", routine.family_name());
     fmt::print("{:>8}", routine.exists() ? crossover(routine, tuned.of(routine), devices) : "");
   }

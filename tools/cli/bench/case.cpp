@@ -9,7 +9,7 @@
 
 #include "config/options.h"
 #include "config/values.h"
-#include "lapack/effort.h"
+#include "lapack/row.h"
 
 namespace blasoff::tools {
 namespace {
@@ -27,14 +27,21 @@ lapack::Problem parse_problem(Routine routine, const std::vector<std::int64_t>& 
   std::array<std::int64_t, 4> values{extents[0], extents[0], extents[0], 1};
   std::string taken;
   std::size_t count = 0;
-  for (const lapack::Parameter each : lapack::Signature(routine)) {
+  constexpr std::array parameters{lapack::Parameter::m, lapack::Parameter::n, lapack::Parameter::k,
+                                  lapack::Parameter::nrhs};
+  const lapack::Signature signature = lapack::signature_of(routine);
+  for (const lapack::Parameter each : signature) {
     if (!is_extent(each)) continue;
-    const auto place = static_cast<std::size_t>(each) - static_cast<std::size_t>(lapack::Parameter::m);
+    const auto place = std::ranges::find(parameters, each) - parameters.begin();
     if (count < extents.size()) values[place] = extents[count];
     taken.append(count++ == 0 ? "" : ", ").append(names[place]);
   }
-  // The jobs come first among a routine's flags.
-  const std::string_view no_vectors = lapack::Signature(routine).has(lapack::Parameter::job_v) ? "NN" : "N";
+  std::string no_vectors;
+  for (const lapack::Parameter each : signature) {
+    const bool is_job = each == lapack::Parameter::job || each == lapack::Parameter::job_v;
+    if (is_flag(each))
+      no_vectors += is_job ? 'N' : lapack::row_of(routine.family).letters(routine.precision, each)[0];
+  }
   const auto problem = lapack::problem_of_shape(routine, values[0], values[1], values[2], values[3],
                                                 values_only ? no_vectors : "");
   if (extents.size() != 1 && extents.size() != count)
@@ -53,7 +60,8 @@ Case parse_shape(const std::string& name, std::vector<std::int64_t> extents, boo
   if (!routine)
     throw std::runtime_error("\"" + name +
                              "\" is not a level-3 routine such as dgemm, or a LAPACK one such as dgesv");
-  if (values_only && !(is_lapack(routine->family) && lapack::Signature(*routine).has(lapack::Parameter::job)))
+  if (values_only &&
+      !(is_lapack(routine->family) && lapack::signature_of(*routine).has(lapack::Parameter::job)))
     throw std::runtime_error("--values-only is for an eigenproblem or an SVD, and " + name + " is neither");
   if (is_lapack(routine->family) && !extents.empty())
     return {{}, false, parse_problem(*routine, extents, values_only)};

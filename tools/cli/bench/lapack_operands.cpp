@@ -4,8 +4,8 @@
 #include <random>
 #include <tuple>
 
-#include "lapack/probe.h"
-#include "lapack/residual.h"
+#include "check/probe.h"
+#include "lapack/row.h"
 #include "lapack/workspace.h"
 
 namespace blasoff::tools {
@@ -14,23 +14,35 @@ LapackOperands::LapackOperands(const lapack::Problem& shape, void* function, Wid
     : function_(function), problem_(shape) {
   using enum lapack::Parameter;
   const Routine routine = shape.routine;
-  const lapack::Signature signature(routine);
+  const lapack::Signature signature = lapack::signature_of(routine);
   lapack::Arguments& arguments = problem_.arguments;
   problem_.width = width;
   // These are enough for every vector, and for each workspace whose length is not passed.
   const std::int64_t vector_bytes = 64 * (shape.m + shape.n);
   const std::int64_t rwork_bytes =
-      vector_bytes + (lapack::is_svd(routine.family) ? 56 * shape.m * shape.n : 0);
+      vector_bytes +
+      (signature.has(rwork) && signature.has(m) && signature.has(w) ? 56 * shape.m * shape.n : 0);
   const char* flag = shape.flags.begin();
-  for (const lapack::Parameter each : signature) {
-    arguments[each] = allocate(each == rwork ? rwork_bytes : vector_bytes);
-    if (is_flag(each)) *static_cast<char*>(arguments[each]) = *flag++;
+  for (std::size_t position = 0; position < signature.size(); ++position) {
+    const lapack::Parameter each = signature[position];
+    arguments.at(position) = allocate(each == rwork ? rwork_bytes : vector_bytes);
+    if (is_flag(each)) *static_cast<char*>(arguments.at(position)) = *flag++;
   }
-  set(m, shape.m), set(n, shape.n), set(k, shape.k), set(nrhs, shape.nrhs), set(itype, 1);
-  for (const auto& [view, data, ld] :
-       {std::tuple{shape.a, a, lda}, {shape.b, b, ldb}, {shape.u, u, ldu}, {shape.vt, vt, ldvt}}) {
-    if (signature.has(data)) arguments[data] = allocate(view.pitch_bytes() * view.cols);
-    set(ld, view.ld);
+  for (const auto& [parameter, value] : {std::pair{m, shape.m},
+                                         {n, shape.n},
+                                         {k, shape.k},
+                                         {nrhs, shape.nrhs},
+                                         {nb, shape.nb},
+                                         {itype, shape.itype}})
+    problem_.set_integer(parameter, 0, value);
+  for (const auto& [view, data, ld] : {std::tuple{shape.a, a, lda},
+                                       {shape.b, b, ldb},
+                                       {shape.b, c, ldc},
+                                       {shape.u, u, ldu},
+                                       {shape.vt, vt, ldvt},
+                                       {shape.t, t, ldt}}) {
+    if (signature.has(data)) arguments.set(data, allocate(view.pitch_bytes() * view.cols));
+    problem_.set_integer(ld, 0, view.ld);
   }
   for (std::int64_t i = 0; signature.has(ipiv) && i < shape.k; ++i) problem_.set_integer(ipiv, i, i + 1);
   lapack::WorkspaceQuery query(problem_, function);
@@ -38,27 +50,23 @@ LapackOperands::LapackOperands(const lapack::Problem& shape, void* function, Wid
     if (!signature.has(length)) continue;
     // A length in single precision may have been rounded down.
     const auto elements = static_cast<std::int64_t>(1.000001 * query.best(length)) + 1;
-    set(length, elements);
-    arguments[space] = allocate(elements * std::max<std::int64_t>(8, shape.a.element_bytes));
+    problem_.set_integer(length, 0, elements);
+    arguments.set(space, allocate(elements * std::max<std::int64_t>(8, shape.a.element_bytes)));
   }
   original_ = problem_ = lapack::decode(routine, width, arguments);
   for (View* input : {&original_.a, &original_.b}) input->data = allocate(input->pitch_bytes() * input->cols);
   const bool takes_any = routine.family == Family::getrf || routine.family == Family::gesv ||
                          !problem_.w.empty() || !problem_.tau.empty();
   fill(original_.a, !takes_any);
-  fill(original_.b, lapack::is_generalised(routine.family));
+  fill(original_.b, signature.has(itype));
   for (std::int64_t j = 0; j < problem_.tau.rows; ++j) {
     const View below = original_.a.block({j + 1, original_.a.rows - j - 1}, {j, 1});
     store(routine.precision, problem_.tau.at(j, 0),
-          2 / (1 + lapack::Probe::sum_of_squares(routine.precision, below)));
+          2 / (1 + check::sum_of_squares(routine.precision, below)));
   }
 }
 
 std::byte* LapackOperands::allocate(std::int64_t bytes) { return memory_.emplace_back(bytes + 16).data(); }
-
-void LapackOperands::set(lapack::Parameter parameter, std::int64_t value) {
-  if (problem_.arguments[parameter] != nullptr) problem_.set_integer(parameter, 0, value);
-}
 
 /// One with a dominant diagonal serves as a factor, or as a definite matrix.
 void LapackOperands::fill(const View& matrix, bool is_dominant) const {
@@ -81,7 +89,8 @@ void LapackOperands::prepare() {
 }
 
 bool LapackOperands::result_is_right() const {
-  return problem_.integer(lapack::Parameter::info) == 0 && lapack::has_small_residual(original_, problem_);
+  return problem_.integer(lapack::Parameter::info) == 0 &&
+         lapack::offloaded_row_of(problem_.routine.family).residual(original_, problem_) <= 1;
 }
 
 }  // namespace blasoff::tools

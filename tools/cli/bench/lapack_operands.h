@@ -16,12 +16,11 @@ class LapackOperands {
   const lapack::Problem& problem() const { return problem_; }
   /// To be called, untimed, before each run. It puts the inputs back.
   void prepare();
-  void run() const { lapack::invoke(problem_.routine, function_, problem_.arguments); }
+  void run() const { problem_.arguments.pass_to(function_); }
   bool result_is_right() const;
 
  private:
   std::byte* allocate(std::int64_t bytes);
-  void set(lapack::Parameter parameter, std::int64_t value);
   void fill(const View& matrix, bool is_dominant) const;
 
   void* function_;

@@ -3,9 +3,10 @@
 #include <deque>
 
 #include "../machine.h"
+#include "execute/saved_inputs.h"
+#include "lapack/recipe.h"
 #include "operands.h"
 #include "plan/emulated_tiling.h"
-#include "plan/recipe.h"
 #include "staging/copy.h"
 #include "staging/copy_pool.h"
 #include "staging/streaming.h"
@@ -85,58 +86,62 @@ void Resident::download(const View& on_device, const View& result) {
   });
 }
 
+// A script for CuPy copies whole matrices from pageable memory, and its results arrive in fresh arrays. The
+// steps on the host, and putting the results where the check finds them, are not timed.
 double Resident::run_as_rewritten(const lapack::Problem& problem, Math math) {
-  using lapack::Parameter;
   if (!lender_.context().solver_can_emulate()) math = Math::native;
-  Recipe recipe = make_recipe(problem, SvdMethod::iteration, nullptr, math);
+  lapack::RecipeOptions options{.method = lapack::Method::careful, .math = math};
+  const lapack::Recipe planned(problem, options);
   lapack::WorkspaceNeed need;
-  for (const lapack::SolverStep& step : recipe.steps) {
-    const auto [device, host] = lender_.context().workspace_for(step);
-    need = {std::max(need.device, device), std::max(need.host, host)};
-  }
-  recipe = make_recipe(problem, SvdMethod::iteration, reserve(recipe.bytes + need.device), math);
-  const auto with_host = [](std::byte* data, std::int64_t pitch, const View& device) {
+  planned.for_each<lapack::SolverKernel>(
+      [&](const lapack::SolverKernel& kernel) { need.include(lender_.context().workspace_for(kernel)); });
+  std::vector<std::byte> scratch(planned.host_bytes());
+  std::vector<std::byte> host_workspace(need.host);
+  options.device_memory = reserve(planned.device_bytes() + need.device);
+  options.host_memory = scratch.data();
+  const lapack::Recipe recipe(problem, options);
+  const cuda::Workspace workspace{lease_->device_memory().subspan(recipe.device_bytes()), host_workspace};
+
+  double seconds = 0;
+  const auto timed = [&](const auto& work) {
+    seconds += seconds_of([&] {
+      work();
+      lanes().drain();
+    });
+  };
+  const auto transfer_of = [](std::byte* data, std::int64_t pitch, const View& device) {
     return cuda::Transfer{
         data, pitch, device.data, device.pitch_bytes(), device.rows * device.element_bytes, device.cols};
   };
-  std::vector<std::int64_t> pivots(recipe.pivots.rows);
-  for (std::size_t i = 0; i < pivots.size(); ++i) pivots[i] = static_cast<std::int64_t>(i) + 1;
-  const auto pivots_transfer =
-      with_host(reinterpret_cast<std::byte*>(pivots.data()), 8 * std::ssize(pivots), recipe.pivots);
-  std::vector<std::byte> identity(recipe.identity.pitch_bytes() * recipe.identity.cols);
-  for (std::int64_t i = 0; i < recipe.identity.cols; ++i)
-    store(problem.routine.precision, &identity[i * (recipe.identity.pitch_bytes() + problem.a.element_bytes)],
-          1);
-  if (!identity.empty())
-    lanes().upload(with_host(identity.data(), recipe.identity.pitch_bytes(), recipe.identity));
-  if (!pivots.empty()) lanes().upload(pivots_transfer);
-  lanes().drain();
-
-  std::vector<std::byte> host_workspace(need.host);
-  std::vector<std::unique_ptr<void, void (*)(void*)>> arrays;
-  std::vector<Copy> to_store;
-  const double seconds = seconds_of([&] {
-    for (const Shipment& input : recipe.inputs)
-      lanes().upload(with_host(input.host.data, input.host.pitch_bytes(), input.device));
-    lanes().drain();
-    for (const lapack::SolverStep& step : recipe.steps)
-      lanes().solve(cuda::first_compute_lane, step,
-                    {lease_->device_memory().subspan(recipe.bytes), host_workspace});
-    lanes().drain();
-    for (const Shipment& result : recipe.results) {
-      const std::int64_t pitch = result.device.rows * result.device.element_bytes;
-      auto* fresh = static_cast<std::byte*>(
-          arrays.emplace_back(std::malloc(pitch * result.device.cols), std::free).get());
-      lanes().download(with_host(fresh, pitch, result.device));
-      to_store.push_back({Direction::unpack, result.host, {0, result.host.cols}, fresh, pitch});
+  const lapack::ColumnLoop loop = lapack::on_this_thread;
+  SavedInputs inputs(std::array{problem.a, problem.b});
+  inputs.copy_now();
+  for (const lapack::Step& step : recipe.steps()) {
+    if (const auto* upload = std::get_if<lapack::Upload>(&step)) {
+      timed([&] {
+        lanes().upload(transfer_of(upload->host.data, upload->host.pitch_bytes(), upload->device));
+      });
+      if (upload->scan != nullptr) upload->scan->add(problem.precision(), upload->host);
+    } else if (const auto* download = std::get_if<lapack::Download>(&step)) {
+      const std::int64_t pitch = download->device.rows * download->device.element_bytes;
+      const std::unique_ptr<void, void (*)(void*)> memory(std::malloc(pitch * download->device.cols),
+                                                          std::free);
+      auto* fresh = static_cast<std::byte*>(memory.get());
+      timed([&] { lanes().download(transfer_of(fresh, pitch, download->device)); });
+      const Copy copy{Direction::unpack, download->host, {0, download->host.cols}, fresh, pitch};
+      copy_columns(copy, copy.cols);
+    } else if (const auto* clear = std::get_if<lapack::Clear>(&step)) {
+      timed([&] { lanes().clear({clear->device.data, clear->device.end()}); });
+    } else if (const auto* kernel = std::get_if<lapack::SolverKernel>(&step)) {
+      timed([&] { lanes().solve(cuda::first_compute_lane, *kernel, workspace); });
+    } else if (const auto* call = std::get_if<Call>(&step)) {
+      timed([&] { lanes().compute(cuda::first_compute_lane, *call, {}); });
+    } else if (const auto* copy = std::get_if<lapack::MatrixCopy>(&step)) {
+      timed([&] { lanes().copy(cuda::first_compute_lane, *copy); });
+    } else {
+      std::get<lapack::HostStep>(step)({inputs.as_before(problem), loop});
     }
-    if (!pivots.empty()) lanes().download(pivots_transfer);
-    if (!problem.w.empty())
-      lanes().download(with_host(problem.w.data, problem.w.pitch_bytes(), recipe.values));
-    lanes().drain();
-  });
-  for (const Copy& copy : to_store) copy_columns(copy, copy.cols);
-  for (std::int64_t i = 0; i < std::ssize(pivots); ++i) problem.set_integer(Parameter::ipiv, i, pivots[i]);
+  }
   return seconds;
 }
 

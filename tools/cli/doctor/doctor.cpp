@@ -10,6 +10,7 @@
 #include "../run_summary.h"
 #include "../supervisor.h"
 #include "../text.h"
+#include "hardware/known_faults.h"
 #include "loader/scopes.h"
 #include "program.h"
 #include "system/processors.h"
@@ -127,6 +128,11 @@ class Doctor {
     const DirectOffload gpus(config_);
     gpus.run(operands.call());
     if (!operands.result_is_right()) return fail("a test dgemm on the GPU gave a WRONG result");
+    const KnownFault* fault =
+        known_fault(Hazard::tensor_cores_in_single, info.model.cublas, info.model.capability);
+    if (fault != nullptr && config_.process.math.value_or(Math::native) != Math::native)
+      warn(fmt::format("math asks for tensor cores, and until cuBLAS {} {}", fault->fixed.text(),
+                       fault->description));
     say("offload", "a test dgemm on the GPU gave the right result");
     describe_emulation(gpus.first_model());
     try_lapack(*context);

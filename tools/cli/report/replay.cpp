@@ -48,8 +48,7 @@ const Replay::Machine& Replay::machine_for(const ReportedCall& call) {
   const std::size_t chosen = choose_devices(settings.devices, visible, {}).size();
   const std::vector budgets(std::max<std::size_t>(chosen, 1), budget_of(0, settings, visible, {}));
   return machines_[key] = {rates_for(call.routine, settings, host, DeviceModel{}),
-                           rates_for(call.routine, settings, host, budgets), budgets.front().bytes,
-                           chosen > 0};
+                           rates_for(call.routine, settings, host, budgets), budgets.front(), chosen > 0};
 }
 
 /// What the policy would take all of the row's calls to need on the CPU that made the report.
@@ -91,7 +90,7 @@ Decision Replay::decide(const ReportedCall& call, double cpu_seconds, bool has_s
       lapack::problem_of_shape(call.routine, call.m, call.n, call.k, call.nrhs, call.flags.data());
   // The row does not say how many eigenvectors were wanted, but its time on the CPU does.
   rates.cpu = lapack::effort_of(problem).flops * count / cpu_seconds;
-  return has_started ? decide_within(problem, machine.device_bytes, settings, rates)
+  return has_started ? decide_within(problem, machine.budget, settings, rates)
                      : blasoff::decide(problem, settings, rates);
 }
 
@@ -111,13 +110,7 @@ Replayed Replay::replay(const ReportedCall& call, StartLedger& ledger) {
   result.cpu_seconds = on_cpu;
   Decision decision = decide(call, estimate, ledger.is_paid());
   if (!decision.offload) return result;
-  // Calls that were only counted wait in at most a thousand lots.
-  const std::int64_t lot = ceil_div(call.totals.calls, 1000);
-  Decision of_lot = decision;
-  of_lot.cpu_seconds *= static_cast<double>(lot);
-  of_lot.offloaded_seconds *= static_cast<double>(lot);
-  while (result.waiting < call.totals.calls && ledger.holds_back(of_lot))
-    result.waiting = std::min(result.waiting + lot, call.totals.calls);
+  result.waiting = ledger.calls_held_back(decision, call.totals.calls);
   if (result.waiting == call.totals.calls) return result;
   const bool knew_gpu = ledger.is_paid();
   result.start_seconds = ledger.pay(decision);

@@ -34,7 +34,7 @@ class Replay {
   struct Machine {
     Rates before_start;  ///< Until then, the library knows nothing of its GPU.
     Rates after_start;
-    std::int64_t device_bytes = 0;
+    DeviceBudget budget;
     bool has_device = true;
   };
 

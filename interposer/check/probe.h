@@ -1,0 +1,42 @@
+// A random vector that is sent through a chain of matrices, with a bound on its size on the way. Two chains
+// that are equal in exact arithmetic must give vectors that differ only by rounding.
+#pragma once
+
+#include "check/projection.h"
+
+namespace blasoff::check {
+
+class Probe {
+ public:
+  /// The same for every run.
+  Probe(Precision precision, std::int64_t length);
+
+  /// op(matrix)·x.
+  Probe times(const View& matrix, Op op = Op::none, Structure structure = Structure::general) const;
+  /// op(triangle)⁻¹·x. It has no bound.
+  Probe solved(const View& triangle, Op op = Op::none, Structure structure = Structure::general) const;
+  /// Element i is multiplied by `factors[first + i]`. All of the factors count for the bound.
+  Probe scaled(std::span<const Scalar> factors, std::int64_t first = 0) const;
+  /// Times Q or Qᴴ, which geqrf has left as reflectors.
+  Probe reflected(const View& reflectors, std::span<const Scalar> tau, bool adjoint = false) const;
+  /// Cut short, or filled up with zeros.
+  Probe resized(std::int64_t length) const;
+
+  std::span<Scalar> values() { return values_; }
+  double largest() const;
+  /// The largest difference between their elements, over the sum of their bounds. 0 if those have overflowed.
+  double distance_from(const Probe& other) const;
+
+ private:
+  Precision precision_;
+  std::vector<Scalar> values_;
+  double bound_ = 1;
+};
+
+/// The elements of a matrix that has one row or one column.
+std::vector<Scalar> elements_of(Precision precision, const View& vector);
+
+/// The sum of the squares of a matrix's elements.
+double sum_of_squares(Precision precision, const View& matrix, Structure structure = Structure::general);
+
+}  // namespace blasoff::check

@@ -1,0 +1,226 @@
+#include "cuda/solver_routines.h"
+
+#include "cuda/arguments.h"
+
+namespace blasoff::cuda {
+namespace {
+
+cudaDataType type_of(Precision precision) {
+  return std::array{CUDA_R_32F, CUDA_R_64F, CUDA_C_32F, CUDA_C_64F}[static_cast<std::size_t>(precision)];
+}
+
+/// cuSOLVER refuses to give a size for a problem that is too large for it.
+void check_size(cusolverStatus_t status, const std::string& name) {
+  if (status == CUSOLVER_STATUS_INVALID_VALUE || status == CUSOLVER_STATUS_NOT_SUPPORTED)
+    throw Error(Reason::out_of_memory, name + " refuses a problem of this size");
+  check_solver(status, name);
+}
+
+/// The prototypes of a routine and of its twin, which takes the same first arguments and gives the size of
+/// the workspace. The compiler holds our arguments against them.
+template <class Run, class Size>
+struct Twins {};
+#define TWINS(name) Twins<decltype(&(name)), decltype(&name##_bufferSize)>()
+
+/// One call of a routine. With no workspace, it asks the routine's twin for the size instead.
+class SolverCall {
+ public:
+  SolverCall(const SolverSession& session, const lapack::SolverKernel& kernel, const Workspace* workspace)
+      : session_(session), kernel_(kernel), workspace_(workspace) {}
+
+  lapack::WorkspaceNeed need;
+  double perturbation = 0;
+
+  void make() {
+#define BINDING(name) \
+  if (kernel_.routine == #name) return name();
+    BINDING(getrf)
+    BINDING(getrs)
+    BINDING(potrf)
+    BINDING(potrs)
+    BINDING(potri)
+    BINDING(syevd)
+    BINDING(sygvd)
+    BINDING(gesvd)
+    BINDING(gesvdp)
+    BINDING(geqrf)
+    BINDING(orgqr)
+    BINDING(ormqr)
+#undef BINDING
+    throw Error(Reason::library_limit, "there is no binding for " + std::string(kernel_.routine));
+  }
+
+ private:
+  void getrf() {
+    if (is_query()) {
+      ask<decltype(&cusolverDnXgetrf_bufferSize)>(params_, m_, n_, type_, a_, lda_, type_);
+    } else {
+      launch<decltype(&cusolverDnXgetrf)>(params_, m_, n_, type_, a_, lda_, vector_, type_);
+    }
+  }
+
+  void getrs() const {
+    if (is_query()) return;
+    BLASOFF_SOLVER(session_.library, cusolverDnXgetrs, session_.handle, params_, operation(kernel_.op), n_,
+                   kernel_.b.cols, type_, a_, lda_, vector_, type_, b_, ldb_, info_);
+  }
+
+  void potrf() { generic(TWINS(cusolverDnXpotrf), params_, uplo_, n_, type_, a_, lda_, type_); }
+
+  void potrs() const {
+    if (is_query()) return;
+    BLASOFF_SOLVER(session_.library, cusolverDnXpotrs, session_.handle, params_, uplo_, n_, kernel_.b.cols,
+                   type_, a_, lda_, type_, b_, ldb_, info_);
+  }
+
+  void potri() { typed(TWINS(cusolverDnZpotri), "potri", uplo_, n_, a_, lda_); }
+
+  void syevd() {
+    generic(TWINS(cusolverDnXsyevd), params_, job_, uplo_, n_, type_, a_, lda_, real_, vector_, type_);
+  }
+
+  void sygvd() {
+    typed(TWINS(cusolverDnZhegvd), "hegvd", static_cast<cusolverEigType_t>(kernel_.itype), job_, uplo_, n_,
+          a_, lda_, b_, ldb_, vector_);
+  }
+
+  // cuSOLVER checks the leading dimensions of U and Vᴴ even where it does not use them.
+  void gesvd() {
+    signed char job = kernel_.b.cols == m_ ? 'A' : 'S';
+    if (!kernel_.wants_vectors) job = 'N';
+    generic(TWINS(cusolverDnXgesvd), params_, job, job, m_, n_, type_, a_, lda_, real_, vector_, type_, b_,
+            std::max(ldb_, m_), type_, v_, std::max(kernel_.v.ld, n_), type_);
+  }
+
+  void gesvdp() {
+    const int is_economical = kernel_.b.cols == m_ ? 0 : 1;
+    generic(TWINS(cusolverDnXgesvdp), params_, job_, is_economical, m_, n_, type_, a_, lda_, real_, vector_,
+            type_, b_, ldb_, type_, v_, kernel_.v.ld, type_);
+  }
+
+  void geqrf() { generic(TWINS(cusolverDnXgeqrf), params_, m_, n_, type_, a_, lda_, type_, vector_, type_); }
+
+  void orgqr() { typed(TWINS(cusolverDnZungqr), "ungqr", m_, n_, kernel_.vector.rows, a_, lda_, vector_); }
+
+  void ormqr() {
+    typed(TWINS(cusolverDnZunmqr), "unmqr", side_mode(kernel_.side), operation(kernel_.op), kernel_.b.rows,
+          kernel_.b.cols, n_, a_, lda_, vector_, b_, ldb_);
+  }
+
+  // ---- The two kinds of interface.
+
+  bool is_query() const { return workspace_ == nullptr; }
+  Address address(const View& view) const { return {is_query() ? nullptr : view.data}; }
+  std::string generic_name() const { return "cusolverDnX" + std::string(kernel_.routine); }
+
+  template <class Size, class... Arguments>
+  void ask(Arguments... arguments) {
+    const std::string name = generic_name() + "_bufferSize";
+    std::size_t device = 0;
+    std::size_t host = 0;
+    check_size(solver_function<Size>(session_.library, name)(session_.handle, arguments..., &device, &host),
+               name);
+    need = {static_cast<std::int64_t>(device), static_cast<std::int64_t>(host)};
+  }
+
+  template <class Run, class... Arguments>
+  void launch(Arguments... arguments) {
+    const std::string name = generic_name();
+    const auto call = [&](auto... last) {
+      return solver_function<Run>(session_.library, name)(
+          session_.handle, arguments..., workspace_->device.data(), workspace_->device.size(),
+          workspace_->host.data(), workspace_->host.size(), info_, last...);
+    };
+    if constexpr (std::is_same_v<Run, decltype(&cusolverDnXgesvdp)>) {
+      check_solver(call(&perturbation), name);
+    } else {
+      check_solver(call(), name);
+    }
+  }
+
+  /// These take the type of their elements as an argument, and count their workspace in bytes.
+  template <class Run, class Size, class... Arguments>
+  void generic(Twins<Run, Size> /*twins*/, Arguments... arguments) {
+    if (is_query()) {
+      ask<Size>(arguments...);
+    } else {
+      launch<Run>(arguments...);
+    }
+  }
+
+  std::string typed_name(std::string_view complex_name) const {
+    const char letter = "SDCZ"[static_cast<int>(kernel_.precision)];
+    return ("cusolverDn" + std::string(1, letter))
+        .append(is_complex(kernel_.precision) ? complex_name : kernel_.routine);
+  }
+
+  /// Gives the workspace's length in elements, and notes its bytes.
+  template <class Size, class... Arguments>
+  int ask_length(const std::string& name, Arguments... arguments) {
+    int length = 0;
+    check_size(
+        solver_function<Size>(session_.library, name + "_bufferSize")(session_.handle, arguments..., &length),
+        name);
+    if (length < 0) check_size(CUSOLVER_STATUS_INVALID_VALUE, name);
+    need = {length * element_bytes(kernel_.precision), 0};
+    if (!is_query() && need.device > std::ssize(workspace_->device))
+      throw Error(Reason::device_error, name + " has changed the size of its workspace");
+    return length;
+  }
+
+  /// These have a function for each precision, and count their workspace in elements, in an `int`. The
+  /// prototypes differ only in what their pointers point to, so the Z one stands for all.
+  template <class Run, class Size, class... Arguments>
+  void typed(Twins<Run, Size> /*twins*/, std::string_view complex_name, Arguments... arguments) {
+    const std::string name = typed_name(complex_name);
+    const int length = ask_length<Size>(name, arguments...);
+    if (is_query()) return;
+    check_solver(solver_function<Run>(session_.library, name)(
+                     session_.handle, arguments..., Address{workspace_->device.data()}, length, info_),
+                 name);
+  }
+
+  const SolverSession& session_;
+  const lapack::SolverKernel& kernel_;
+  const Workspace* workspace_;
+
+  // The kernel's arguments, as cuSOLVER takes them.
+  cusolverDnParams_t params_ = session_.params;
+  Address a_ = address(kernel_.a);
+  Address b_ = address(kernel_.b);
+  Address v_ = address(kernel_.v);
+  Address vector_ = address(kernel_.vector);
+  Address info_{kernel_.info};
+  std::int64_t m_ = kernel_.a.rows;
+  std::int64_t n_ = kernel_.a.cols;
+  std::int64_t lda_ = kernel_.a.ld;
+  std::int64_t ldb_ = kernel_.b.ld;
+  cudaDataType type_ = type_of(kernel_.precision);
+  cudaDataType real_ = type_of(Routine{kernel_.precision}.real_precision());
+  cublasFillMode_t uplo_ = fill_mode(static_cast<Uplo>(kernel_.a.part));
+  cusolverEigMode_t job_ = kernel_.wants_vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
+};
+#undef TWINS
+
+}  // namespace
+
+void check_solver(cusolverStatus_t status, const std::string& function) {
+  if (status == CUSOLVER_STATUS_SUCCESS) return;
+  throw Error(status == CUSOLVER_STATUS_ALLOC_FAILED ? Reason::out_of_memory : Reason::device_error,
+              function + " gave status " + std::to_string(status));
+}
+
+lapack::WorkspaceNeed ask_workspace(const SolverSession& session, const lapack::SolverKernel& kernel) {
+  SolverCall call(session, kernel, nullptr);
+  call.make();
+  return call.need;
+}
+
+double launch_kernel(const SolverSession& session, const lapack::SolverKernel& kernel,
+                     const Workspace& workspace) {
+  SolverCall call(session, kernel, &workspace);
+  call.make();
+  return call.perturbation;
+}
+
+}  // namespace blasoff::cuda

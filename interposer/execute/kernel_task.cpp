@@ -1,0 +1,120 @@
+#include "execute/kernel_task.h"
+
+#include <mutex>
+#include <vector>
+
+#include "cuda/profiler.h"
+#include "system/futex.h"
+
+namespace blasoff {
+
+/// It may outlive the call, and so refers to nothing of the call's.
+struct KernelTask::Shared {
+  Shared(const DeviceRun& run, cuda::Lane lane, std::vector<DeviceKernel> kernels,
+         std::span<std::byte> workspace, std::int64_t host_workspace_bytes)
+      : lease(run.lease),
+        gate(run.options.gate),
+        is_exiting(*run.options.is_exiting),
+        lane(lane),
+        kernels(std::move(kernels)),
+        host_memory(host_workspace_bytes),
+        workspace{workspace, host_memory} {}
+
+  void launch_one(const DeviceKernel& kernel) {
+    cuda::Lanes& lanes = lease.lanes();
+    if (const auto* of_blas = std::get_if<BlasKernel>(&kernel)) {
+      launch(lanes, lane, *of_blas, gate);
+    } else if (const auto* copy = std::get_if<lapack::MatrixCopy>(&kernel)) {
+      lanes.copy(lane, *copy);
+      gate.arm_after(static_cast<std::size_t>(copy->precision));
+    } else {
+      const auto& of_solver = std::get<lapack::SolverKernel>(kernel);
+      perturbation += lanes.solve(lane, of_solver, workspace);
+      gate.arm_after(std::hash<std::string_view>{}(of_solver.routine) +
+                     static_cast<std::size_t>(of_solver.precision));
+    }
+  }
+
+  void launch_all() {
+    if (gate.is_closed()) throw cuda::Error(Reason::exiting, "the program is exiting");
+    const cuda::Context::Current current(lease.context());
+    const cuda::ProfilerRange range("compute");
+    for (const DeviceKernel& kernel : kernels) launch_one(kernel);
+    for (const Backoff backoff; !lease.lanes().is_idle(lane); backoff.pause()) {
+      if (is_given_up || (is_left && is_exiting))
+        throw cuda::Error(Reason::exiting, "a LAPACK call was given up");
+    }
+  }
+
+  void run() noexcept {
+    const ExitGate::Pass pass(gate);
+    try {
+      launch_all();
+    } catch (...) {
+      failure = cuda::current_failure();
+    }
+    const std::lock_guard lock(mutex);
+    // Nobody else is there to see that nothing stays queued.
+    if (is_left && failure) lease.lender().close(*failure);
+    lease_owner.reset();
+    if (is_given_up) gate.write_off(-1);
+    is_done = 1;
+    wake_all(is_done);
+  }
+
+  const Lease& lease;
+  ExitGate& gate;
+  const std::atomic<bool>& is_exiting;
+  const cuda::Lane lane;
+  const std::vector<DeviceKernel> kernels;
+  std::vector<std::byte> host_memory;
+  const cuda::Workspace workspace;
+
+  double perturbation = 0;  ///< This and the next belong to the task's thread until it is done.
+  std::optional<cuda::Error> failure;
+
+  std::mutex mutex;  ///< The rest is changed only under this.
+  FutexWord is_done = 0;
+  std::atomic<bool> is_left = false;
+  std::atomic<bool> is_given_up = false;
+  std::shared_ptr<const Lease> lease_owner;
+};
+
+KernelTask::KernelTask(const DeviceRun& run, cuda::Lane lane, std::vector<DeviceKernel> kernels,
+                       std::span<std::byte> workspace, std::int64_t host_workspace_bytes)
+    : run_(run),
+      shared_(std::make_shared<Shared>(run, lane, std::move(kernels), workspace, host_workspace_bytes)) {
+  run.outcome.has_computed = true;
+  const bool has_thread = Errand::start_apart([shared = shared_] { shared->run(); });
+  if (!has_thread) shared_->run();
+}
+
+KernelTask::~KernelTask() {
+  const std::lock_guard lock(shared_->mutex);
+  if (is_done()) return;
+  shared_->lease_owner = run_.lease_owner;
+  shared_->is_left = true;
+  run_.outcome.is_left_running = true;
+}
+
+bool KernelTask::is_done() const { return shared_->is_done != 0; }
+
+void KernelTask::pause() const { sleep_while(shared_->is_done, 0, std::chrono::milliseconds(2)); }
+
+void KernelTask::collect() const {
+  if (const std::optional<cuda::Error>& failure = shared_->failure) throw cuda::Error(*failure);
+  for (const DeviceKernel& kernel : shared_->kernels) {
+    const auto* of_solver = std::get_if<lapack::SolverKernel>(&kernel);
+    if (of_solver != nullptr && of_solver->perturbation != nullptr)
+      *of_solver->perturbation = shared_->perturbation;
+  }
+}
+
+void KernelTask::give_up() {
+  const std::lock_guard lock(shared_->mutex);
+  if (is_done()) return;
+  shared_->is_given_up = true;
+  run_.options.gate.write_off(1);
+}
+
+}  // namespace blasoff

@@ -1,0 +1,42 @@
+// Some kernels, launched in order on one stream by a thread of their own.
+//
+// cuSOLVER may block for as long as the device works, which is for ever if that hangs. So the call's own
+// thread only watches. If it must leave, the other thread keeps the lease until the device is done.
+#pragma once
+
+#include <memory>
+#include <variant>
+
+#include "execute/kernel_launch.h"
+#include "lapack/kernel.h"
+
+namespace blasoff {
+
+using DeviceKernel = std::variant<lapack::SolverKernel, BlasKernel, lapack::MatrixCopy>;
+
+class KernelTask {
+ public:
+  /// Starts the kernels. No other thread may touch that lane until they are done. cuSOLVER gets `workspace`
+  /// on the device, and this many bytes on the host.
+  KernelTask(const DeviceRun& run, cuda::Lane lane, std::vector<DeviceKernel> kernels,
+             std::span<std::byte> workspace, std::int64_t host_workspace_bytes);
+  ~KernelTask();
+  KernelTask(const KernelTask&) = delete;
+  KernelTask& operator=(const KernelTask&) = delete;
+
+  bool is_done() const;
+  /// Sleeps until it is done, or for a moment.
+  void pause() const;
+  /// Once it is done. Throws if a kernel failed.
+  void collect() const;
+  /// For a device that hangs. `exit` will not wait for the thread.
+  void give_up();
+
+ private:
+  struct Shared;
+
+  const DeviceRun& run_;
+  std::shared_ptr<Shared> shared_;
+};
+
+}  // namespace blasoff

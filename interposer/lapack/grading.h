@@ -1,0 +1,18 @@
+// Recognising a graded matrix, whose rows or columns are of very different sizes.
+//
+// QR iteration finds even the smallest eigenvalues and singular values of such a matrix to many digits. The
+// methods that cuSOLVER is quick with find them only to within rounding of the largest.
+//
+// Rows and columns of zeros do not count. Both functions read a few elements of each line, and the whole
+// matrix only if those leave a doubt.
+#pragma once
+
+#include "blas/routine.h"
+#include "blas/view.h"
+
+namespace blasoff::lapack {
+
+bool is_graded_hermitian(Precision precision, const View& triangle);
+bool is_graded(Precision precision, const View& matrix);
+
+}  // namespace blasoff::lapack

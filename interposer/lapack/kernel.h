@@ -1,0 +1,96 @@
+// One call of cuSOLVER, or of cuBLAS's geam. All of its views are in device memory.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "blas/call.h"
+#include "hardware/arithmetic.h"
+#include "hardware/known_faults.h"
+
+namespace blasoff::lapack {
+
+/// What one column of a kernel takes, whatever its length. It depends on how quick the card is in the
+/// precision.
+struct ColumnMicroseconds {
+  double single = 0;
+  double strong_double = 0;
+  double weak_double = 0;
+};
+
+/// A kernel's time has three terms: its columns, its flops at gemm's rate, and the elements that it streams
+/// through the device's memory. Counts are for real numbers. docs/model.md holds them against published
+/// times.
+struct KernelCost {
+  ColumnMicroseconds latency{};
+  double flops = 0;  ///< Weighted, for those that run below gemm's rate.
+  double streamed = 0;
+  double emulated_flops = 0;  ///< The part of `flops` that cuSOLVER's FP64 mode takes, at a large order.
+
+  KernelCost operator+(const KernelCost& other) const {
+    return {{latency.single + other.latency.single, latency.strong_double + other.latency.strong_double,
+             latency.weak_double + other.latency.weak_double},
+            flops + other.flops,
+            streamed + other.streamed,
+            emulated_flops + other.emulated_flops};
+  }
+};
+
+struct SolverKernel {
+  std::string_view routine;  ///< Its name in cuda/solver_routines.cpp.
+  View a{};
+  View b{};       ///< The right-hand sides, sygvd's B, ormqr's C, or U.
+  View v{};       ///< gesvd's Vᴴ, gesvdp's V, or geev's VR.
+  View vector{};  ///< The pivots, the eigenvalues or singular values, or tau.
+  Op op = Op::none;
+  Side side = Side::left;
+  Diag diag = Diag::stored;
+  bool wants_vectors = false;
+  int itype = 1;
+  /// If set, it gets the amount by which the polar SVD has perturbed the singular values.
+  double* perturbation = nullptr;
+
+  KernelCost cost;
+  /// The most that any cuSOLVER that we accept asks for, beyond `workspace_allowance`. Only the cost model
+  /// and the guards use it: a run asks the library.
+  double workspace_elements;
+  /// What a kernel of this size would meet, in a cuSOLVER that has the fault.
+  std::optional<Hazard> hazard{};
+
+  // The recipe fills these in.
+  Precision precision{};
+  Math math = Math::native;
+  std::byte* info = nullptr;  ///< An `int`.
+};
+
+/// The elements that any kernel may ask for, however small its matrix. That is slight beside a device's
+/// memory.
+inline constexpr double workspace_allowance = 1 << 22;
+
+/// For a routine that has only the interface with 32-bit integers. Some wrap round to a size that looks
+/// right.
+inline SolverKernel with_32_bit_workspace(SolverKernel kernel) {
+  if (kernel.workspace_elements + workspace_allowance >= 0x1p31) kernel.hazard = Hazard::huge_workspace;
+  return kernel;
+}
+
+/// to = op(from).
+struct MatrixCopy {
+  Precision precision;
+  Op op;
+  View from;
+  View to;
+};
+
+/// The scratch memory that a kernel asks for, in bytes.
+struct WorkspaceNeed {
+  std::int64_t device = 0;
+  std::int64_t host = 0;
+
+  void include(const WorkspaceNeed& other) {
+    device = std::max(device, other.device);
+    host = std::max(host, other.host);
+  }
+};
+
+}  // namespace blasoff::lapack

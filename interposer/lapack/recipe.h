@@ -1,0 +1,151 @@
+// The plan of a LAPACK call: a list of steps, of any length.
+//
+// Building one has no side effects, so the cost model and `blasoff explain` read the very steps that a run
+// takes.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include "blas/reason.h"
+#include "blas/scan.h"
+#include "lapack/kernel.h"
+#include "lapack/problem.h"
+
+namespace blasoff::lapack {
+
+/// Calls `work` on ranges that together cover the matrix's columns, on as many threads as there are.
+using ColumnLoop = std::function<void(const View& matrix, const std::function<void(Range)>& work)>;
+void on_this_thread(const View& matrix, const std::function<void(Range)>& work);
+
+/// A step on the host throws this to hand the call to the CPU, for a reason that lies in the data.
+struct Refusal {
+  Reason reason;
+};
+
+/// A matrix that crosses the link.
+struct Transfer {
+  View host;
+  View device;
+  bool has_real_diagonal = false;  ///< Its imaginary parts are taken as 0 on the way.
+  Scan* scan = nullptr;            ///< If set, a number that is not finite ends the recipe.
+  /// If set, only these columns of `device` travel. An earlier step on the host has chosen them.
+  const Range* columns = nullptr;
+};
+struct Upload : Transfer {};
+struct Download : Transfer {};
+
+/// Sets device memory to 0.
+struct Clear {
+  View device;
+};
+
+struct HostContext {
+  const Problem&
+      before;  ///< The problem with its inputs as they were, though results may have replaced them.
+  const ColumnLoop& loop;
+};
+using HostStep = std::function<void(const HostContext&)>;
+
+/// A `Call` here has its operands on the device. Each step begins when all earlier ones of another kind are
+/// done.
+using Step = std::variant<Upload, Download, Clear, SolverKernel, Call, MatrixCopy, HostStep>;
+
+/// A routine may have a quick method that can fail on some data, and a careful one for a second try.
+enum class Method : std::uint8_t { quick, careful };
+
+struct RecipeOptions {
+  Method method = Method::quick;
+  Math math = Math::native;
+  bool verifies = false;  ///< The residual will be checked.
+  /// Without these, the views have addresses at which there is nothing.
+  std::byte* device_memory = nullptr;
+  std::byte* host_memory = nullptr;
+};
+
+class Recipe {
+ public:
+  /// The problem must outlive the recipe. It must be valid, and pass `fits_any_device`.
+  Recipe(const Problem& problem, const RecipeOptions& options = {});
+  Recipe(const Recipe&) = delete;
+  Recipe& operator=(const Recipe&) = delete;
+
+  const std::vector<Step>& steps() const { return steps_; }
+  template <class Kind, class Visitor>
+  void for_each(Visitor visit) const {
+    for (const Step& step : steps_) {
+      if (const Kind* of_kind = std::get_if<Kind>(&step)) visit(*of_kind);
+    }
+  }
+
+  /// Without cuSOLVER's workspace.
+  std::int64_t device_bytes() const { return device_bytes_; }
+  std::int64_t host_bytes() const { return host_bytes_; }
+  /// With the workspace that the cost model expects.
+  std::int64_t estimated_device_bytes() const;
+  double link_bytes() const;
+  bool uses_solver() const;
+  /// The first fault that a kernel would meet in this cuSOLVER, or null.
+  const KnownFault* fault_in(Version solver) const;
+
+  /// The results, as `OffloadedRow::residual` is to get them. A step may add what the caller does not get.
+  Problem after;
+  bool has_careful_method = false;
+  /// The residual is checked even without `verify`, since the kernel has been seen to return wrong results.
+  bool is_always_checked = false;
+
+  // ---- For a row's `plan`.
+
+  const RecipeOptions& options() const { return options_; }
+
+  /// The elements are the problem's, unless their size is given.
+  View on_device(std::int64_t rows, std::int64_t cols, std::int64_t element_size = 0);
+  View on_device_like(const View& host);
+  View scratch_like(const View& device);
+  /// A value that steps share, which lives as long as the recipe.
+  template <class T>
+  T& shared() {
+    auto value = std::make_shared<T>();
+    shared_.push_back(value);
+    return *value;
+  }
+
+  /// Uploads a matrix of the program's, and gives its place on the device. The scan is of its numbers.
+  View send(const View& host, bool is_hermitian = false);
+  void send_to(const View& host, const View& device, bool is_hermitian = false);
+  /// Downloads a result into the program's memory, once every kernel so far has succeeded.
+  void fetch(const View& host, const View& device, bool has_real_diagonal = false,
+             const Range* columns = nullptr);
+  /// Downloads into scratch memory, and gives that.
+  View fetch_to_scratch(const View& device, bool holds_numbers = true);
+  /// Of the last `send` or `fetch`.
+  Scan& last_scan() const { return *last_scan_; }
+
+  void add(SolverKernel kernel);
+  void add(const Step& step) { steps_.push_back(step); }
+  /// Runs once every kernel so far has succeeded.
+  void on_host(HostStep step);
+  /// Gives a matrix that holds the adjoint: `into`, if that has the right shape, or else a new one.
+  View adjoint_of(const View& matrix, const View& into = {});
+  View identity(std::int64_t order);
+
+ private:
+  void require_success();
+
+  const Problem& problem_;
+  RecipeOptions options_;
+  std::vector<Step> steps_;
+  std::vector<std::shared_ptr<void>> shared_;
+  std::int64_t device_bytes_ = 0;
+  std::int64_t host_bytes_ = 0;
+  Scan* last_scan_ = nullptr;
+  View infos_;  ///< On the device: an `int` for each kernel that has not yet been asked about.
+  std::int64_t unchecked_kernels_ = 0;
+};
+
+/// Whether the extents are those that cuSOLVER's integers can hold.
+bool fits_any_device(const Problem& problem);
+
+}  // namespace blasoff::lapack

@@ -1,0 +1,317 @@
+// Symmetric and Hermitian eigenproblems, plain and generalised. Every driver becomes cuSOLVER's divide and
+// conquer, which finds the whole spectrum. A range is then chosen on the host.
+#include "lapack/routines/eigen.h"
+
+#include <cstring>
+
+#include "lapack/grading.h"
+#include "lapack/guards.h"
+#include "lapack/routines/cholesky.h"
+#include "lapack/row.h"
+#include "lapack/signs.h"
+
+namespace blasoff::lapack {
+namespace {
+
+/// LAPACK's methods for the tridiagonal problem: syev's, syevd's, syevr's and syevx's.
+enum class Driver : std::uint8_t { qr_iteration, divide_and_conquer, representations, bisection };
+
+SolverKernel eigen_kernel(const View& a, const View& b, const View& values, bool wants_vectors,
+                          std::int64_t itype) {
+  const Size size(a);
+  SolverKernel kernel{.routine = "syevd",
+                      .a = a,
+                      .b = b,
+                      .vector = values,
+                      .wants_vectors = wants_vectors,
+                      .itype = static_cast<int>(itype),
+                      .cost = eigenproblem_cost(size, wants_vectors),
+                      .workspace_elements = 4 * size.elements() + 256 * size.cols,
+                      .hazard = eigenproblem_hazard(size)};
+  if (b.empty()) return kernel;
+  kernel.routine = "sygvd";
+  kernel.cost = kernel.cost + cholesky_cost(b) + KernelCost{{}, (wants_vectors ? 3 : 2) * size.cube()};
+  return with_32_bit_workspace(kernel);
+}
+
+double workspace_to_divide_and_conquer(const Problem& p, Parameter length) {
+  const auto order = static_cast<double>(p.n);
+  const bool complex = is_complex(p.precision());
+  if (p.n <= 1) return 1;
+  if (length == Parameter::liwork) return p.job == 'N' ? 1 : 3 + 5 * order;
+  if (p.job == 'N' && length == Parameter::lrwork) return order;
+  if (p.job == 'N') return (complex ? 1 : 2) * order + 1;
+  if (length == Parameter::lwork && complex) return order * (order + 2);
+  return 1 + (complex ? 5 : 6) * order + 2 * order * order;
+}
+
+/// LAPACK scales the reduced matrix, whose size is that of A over or times that of B.
+void guard_scales_of_pair(const Problem& p, const Scan& of_a, const Scan& of_b, Recipe& recipe) {
+  recipe.on_host([&](const HostContext&) {
+    require_usual_scale(p.precision(), of_a.largest);
+    require_usual_scale(p.precision(), of_b.largest);
+    for (const Scalar element : check::elements_of(p.precision(), diagonal_of(p.b))) {
+      const double reduced = p.itype == 1 ? of_a.largest / element.real() : of_a.largest * element.real();
+      require_usual_scale(p.precision(), reduced);
+    }
+  });
+}
+
+/// The eigenvalues in (vl, vu], or those that were asked for by index.
+Range wanted_indices(const Problem& p, const View& all_values) {
+  if (p.range != 'V') return p.indices;
+  const auto count_up_to = [&](Parameter bound) {
+    std::int64_t count = 0;
+    while (count < p.n && load(p.routine.real_precision(), all_values.at(count, 0)).real() <= p.real(bound))
+      ++count;
+    return count;
+  };
+  const std::int64_t first = count_up_to(Parameter::vl);
+  return {first, count_up_to(Parameter::vu) - first};
+}
+
+/// Writes W, and the outputs that only the drivers with a range have.
+void store_values(const Problem& p, const View& all_values, Range wanted) {
+  if (wanted.size > 0) std::memcpy(p.w.data, all_values.at(wanted.first, 0), wanted.size * p.w.element_bytes);
+  p.set_integer(Parameter::found, 0, wanted.size);
+  if (p.job != 'V') return;
+  // syevr writes the supports only for the whole spectrum.
+  const bool is_whole = p.range != 'V' && wanted.size == p.n;
+  for (std::int64_t i = 0; i < wanted.size; ++i) {
+    p.set_integer(Parameter::ifail, i, 0);
+    if (!is_whole) continue;
+    p.set_integer(Parameter::isuppz, 2 * i, 1);
+    p.set_integer(Parameter::isuppz, 2 * i + 1, p.n);
+  }
+}
+
+/// The vectors that the call has returned, whose number may depend on the data.
+View found_vectors(const Problem& p) {
+  if (p.u.empty() || p.range != 'V') return p.u;
+  return p.u.block({0, p.n}, {0, p.integer(Parameter::found)});
+}
+
+/// The eigenvalues that a check can see, and the vectors of some of them.
+struct Spectrum {
+  /// The GPU's recipe gives all the values, in memory of its own. The CPU gives only those that were asked
+  /// for.
+  explicit Spectrum(const Problem& p) : vectors(found_vectors(p)) {
+    const bool has_all = p.w.data != p.arguments[Parameter::w];
+    const std::int64_t count =
+        has_all || !p.arguments.has(Parameter::found) ? p.n : p.integer(Parameter::found);
+    values = check::elements_of(p.routine.real_precision(), p.w.block({0, count}, {0, 1}));
+    if (has_all) first_with_vector = p.indices.first;
+  }
+
+  std::vector<Scalar> values;
+  View vectors;
+  std::int64_t first_with_vector = 0;
+};
+
+/// The values add up to the trace, and their squares to those of the matrix.
+void expect_invariants(Residual& residual, const Problem& before, const std::vector<Scalar>& values) {
+  double trace = 0;
+  for (const Scalar element : check::elements_of(before.precision(), diagonal_of(before.a)))
+    trace += element.real();
+  double sum = 0;
+  double squares = 0;
+  for (const Scalar value : values) {
+    sum += value.real();
+    squares += square_of(value);
+  }
+  const double own_squares = check::sum_of_squares(before.precision(), before.a, Structure::hermitian);
+  residual.expect_equal(trace, sum, std::sqrt(own_squares * static_cast<double>(before.n)));
+  residual.expect_equal(own_squares, squares, own_squares);
+}
+
+Probe by_hermitian(const View& matrix, const Probe& x) {
+  return x.times(matrix, Op::none, Structure::hermitian);
+}
+
+void expect_generalised_vectors(Residual& residual, const Problem& before, const View& factor, const Probe& z,
+                                const Probe& scaled) {
+  // The reduction to a plain problem divides by B's factor, so its errors grow with the condition of B.
+  const Probe x = residual.probe(before.n);
+  const Op first = factor.part == Part::lower ? Op::none : Op::adjoint;
+  const Op second = factor.part == Part::lower ? Op::adjoint : Op::none;
+  const double condition =
+      x.solved(factor, first).solved(factor, second).largest() * by_hermitian(before.b, x).largest();
+  const double slack = std::max(1.0, condition);
+  if (before.itype == 1)
+    residual.expect_equal(by_hermitian(before.a, z), by_hermitian(before.b, scaled), slack);
+  if (before.itype == 2)
+    residual.expect_equal(by_hermitian(before.a, by_hermitian(before.b, z)), scaled, slack);
+  if (before.itype == 3)
+    residual.expect_equal(by_hermitian(before.b, by_hermitian(before.a, z)), scaled, slack);
+}
+
+class Eigenproblem final : public OffloadedRow {
+ public:
+  constexpr Eigenproblem(Driver driver, bool is_generalised)
+      : driver_(driver), is_generalised_(is_generalised) {}
+
+  Signature signature(Precision precision) const override {
+    return is_generalised_ ? generalised_signature(precision) : plain_signature(precision);
+  }
+
+  void shape(Problem& p) const override {
+    p.shape(p.a, p.n, p.n, p.triangle());
+    if (is_generalised_) p.shape(p.b, p.n, p.n, p.triangle());
+    Problem::shape_vector(p.w, p.n, p.routine.real_precision());
+    if (p.job != 'V') return;
+    p.is_u_in_a = !p.arguments.has(Parameter::u);
+    if (p.is_u_in_a) p.u = p.a;
+    p.shape(p.u, p.n, p.indices.size);
+  }
+
+  bool accepts(const Problem& p) const override {
+    if (p.itype < 1 || p.itype > 3) return false;
+    if (p.n == 0) return true;
+    if (p.range == 'V' && p.arguments[Parameter::vl] != nullptr)
+      return p.real(Parameter::vl) < p.real(Parameter::vu);
+    return p.indices.first >= 0 && p.indices.size > 0 && p.indices.end() <= p.n;
+  }
+
+  double least_workspace(const Problem& p, Parameter length) const override {
+    const auto order = static_cast<double>(p.n);
+    const bool complex = is_complex(p.precision());
+    if (driver_ == Driver::divide_and_conquer) return workspace_to_divide_and_conquer(p, length);
+    if (driver_ == Driver::qr_iteration) return (complex ? 2 : 3) * order - 1;
+    if (driver_ == Driver::bisection && p.n <= 1 && !is_generalised_) return 1;
+    if (driver_ == Driver::bisection) return (complex ? 2 : 8) * order;
+    if (length == Parameter::liwork) return 10 * order;
+    if (length == Parameter::lrwork) return 24 * order;
+    return (complex ? 2 : 26) * order;
+  }
+
+  EffortFit effort(const Problem& p) const override {
+    const double cube = Size(p.a).cube();
+    const double reduction = cube * (is_generalised_ ? 8 : 4) / 3;
+    if (p.job != 'V') return {reduction, 2.1, 12, cube / 6};
+    const double vectors = cube * (is_generalised_ ? 11 : 8) / 3;
+    if (driver_ == Driver::qr_iteration) return {reduction + 2.5 * vectors, 2, 200, cube / 6};
+    // A range of values may hold no vector.
+    const double share = p.range == 'V' ? 0 : Size(p.u).cols / std::max(Size(p.a).cols, 1.0);
+    return {reduction + vectors * share, 1.9, 12 + 60 * share, cube / 6};
+  }
+
+  std::optional<Reason> precheck(const Problem& p) const override {
+    if (is_generalised_) {
+      if (const auto reason = indefinite_diagonal(p.precision(), p.b)) return reason;
+    }
+    // Without vectors, even syevd uses QR iteration.
+    const bool has_same_method = driver_ == Driver::divide_and_conquer && p.job == 'V';
+    if (has_same_method) return std::nullopt;
+    const bool is_graded = is_graded_hermitian(p.precision(), p.a) ||
+                           (is_generalised_ && is_graded_hermitian(p.precision(), p.b));
+    return is_graded ? std::optional(Reason::graded) : std::nullopt;
+  }
+
+  void plan(const Problem& p, Recipe& recipe) const override {
+    const View a = recipe.send(p.a, true);
+    View b;
+    if (is_generalised_) {
+      const Scan& of_a = recipe.last_scan();
+      b = recipe.send(p.b, true);
+      guard_definiteness(p, p.b, recipe);
+      guard_scales_of_pair(p, of_a, recipe.last_scan(), recipe);
+    } else {
+      guard_scale(p, recipe);
+    }
+    // The values of a generalised problem can be checked only by their vectors.
+    View vectors = p.u;
+    if (vectors.empty() && is_generalised_ && recipe.options().verifies)
+      vectors = recipe.scratch_like(a.block({0, p.n}, {0, p.indices.size}));
+    const View values = recipe.on_device_like(p.w);
+    recipe.add(eigen_kernel(a, b, values, !vectors.empty(), p.itype));
+
+    Problem& after = recipe.after;
+    after.u = vectors;
+    after.w = recipe.fetch_to_scratch(values);
+    recipe.on_host([&p, &after](const HostContext&) { after.indices = wanted_indices(p, after.w); });
+    recipe.fetch(p.b, b, true);
+    recipe.fetch(vectors, with_part(a, Part::full), false, &after.indices);
+    recipe.on_host([&p, &after](const HostContext& host) {
+      if (!p.b.empty() && is_nearly_indefinite(p.precision(), host.before.b, p.b))
+        throw Refusal{Reason::nearly_singular};
+      store_values(p, after.w, after.indices);
+    });
+  }
+
+  double residual(const Problem& before, const Problem& after) const override {
+    Residual residual(before);
+    const Spectrum spectrum(after);
+    if (is_generalised_) expect_cholesky_factor(residual, before.b, after.b);
+    if (!is_generalised_ && std::ssize(spectrum.values) == before.n)
+      expect_invariants(residual, before, spectrum.values);
+    if (spectrum.vectors.empty()) return residual.worst();
+
+    const Probe y = residual.probe(spectrum.vectors.cols);
+    const Probe z = y.times(spectrum.vectors);
+    const Probe scaled = y.scaled(spectrum.values, spectrum.first_with_vector).times(spectrum.vectors);
+    if (is_generalised_) {
+      expect_generalised_vectors(residual, before, after.b, z, scaled);
+    } else {
+      residual.expect_orthonormal(spectrum.vectors);
+      residual.expect_equal(by_hermitian(before.a, z), scaled);
+    }
+    return residual.worst();
+  }
+
+  bool has_unique_answer(const Problem& p) const override { return p.job != 'V'; }
+  void normalise(const Problem& p, const ColumnLoop& loop) const override {
+    normalise_columns(p.precision(), found_vectors(p), loop);
+  }
+
+ private:
+  Signature plain_signature(Precision precision) const {
+    using enum Parameter;
+    if (driver_ == Driver::qr_iteration) return {precision, {job, uplo, n, a, lda, w, work, lwork, rwork}};
+    if (driver_ == Driver::divide_and_conquer)
+      return {precision, {job, uplo, n, a, lda, w, work, lwork, rwork, lrwork, iwork, liwork}};
+    // clang-format off
+    if (driver_ == Driver::representations)
+      return {precision, {job, range, uplo, n, a, lda, vl, vu, il, iu, abstol, found, w, u, ldu, isuppz,
+                          work, lwork, rwork, lrwork, iwork, liwork}};
+    return {precision, {job, range, uplo, n, a, lda, vl, vu, il, iu, abstol, found, w, u, ldu,
+                        work, lwork, rwork, iwork, ifail}};
+    // clang-format on
+  }
+
+  Signature generalised_signature(Precision precision) const {
+    using enum Parameter;
+    if (driver_ == Driver::qr_iteration)
+      return {precision, {itype, job, uplo, n, a, lda, b, ldb, w, work, lwork, rwork}};
+    if (driver_ == Driver::divide_and_conquer)
+      return {precision, {itype, job, uplo, n, a, lda, b, ldb, w, work, lwork, rwork, lrwork, iwork, liwork}};
+    // clang-format off
+    return {precision, {itype, job, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, abstol, found, w, u, ldu,
+                        work, lwork, rwork, iwork, ifail}};
+    // clang-format on
+  }
+
+  Driver driver_;
+  bool is_generalised_;
+};
+
+}  // namespace
+
+// Half of the reduction to tridiagonal form is matrix-vector products, which wait for memory.
+KernelCost eigenproblem_cost(const Size& size, bool wants_vectors) {
+  const double vectors = wants_vectors ? 3.2 * size.cube() : 0;
+  return {{5.9, 10, 19.2}, 1.53 * size.cube() + vectors, 0.28 * size.cube(), 0.45 * vectors};
+}
+
+std::optional<Hazard> eigenproblem_hazard(const Size& size) {
+  return size.least() > 32768 ? std::optional(Hazard::huge_eigenproblem) : std::nullopt;
+}
+
+BLASOFF_OFFLOADED_ROUTINE(sdcz, syev, heev, Eigenproblem(Driver::qr_iteration, false))
+BLASOFF_OFFLOADED_ROUTINE(sdcz, syevd, heevd, Eigenproblem(Driver::divide_and_conquer, false))
+BLASOFF_OFFLOADED_ROUTINE(sdcz, syevr, heevr, Eigenproblem(Driver::representations, false))
+BLASOFF_OFFLOADED_ROUTINE(sdcz, syevx, heevx, Eigenproblem(Driver::bisection, false))
+BLASOFF_OFFLOADED_ROUTINE(sdcz, sygv, hegv, Eigenproblem(Driver::qr_iteration, true))
+BLASOFF_OFFLOADED_ROUTINE(sdcz, sygvd, hegvd, Eigenproblem(Driver::divide_and_conquer, true))
+BLASOFF_OFFLOADED_ROUTINE(sdcz, sygvx, hegvx, Eigenproblem(Driver::bisection, true))
+
+}  // namespace blasoff::lapack

@@ -1,0 +1,216 @@
+// LU with partial pivoting, and the solves and the inverse that use it.
+#include <span>
+
+#include "lapack/guards.h"
+#include "lapack/residual.h"
+#include "lapack/routines/triangular.h"
+#include "lapack/row.h"
+
+namespace blasoff::lapack {
+namespace {
+
+SolverKernel getrf_kernel(Precision precision, const View& a, const View& pivots) {
+  const Size size(a);
+  const double flops = 1.15 * size.lu_flops();
+  const bool is_huge = static_cast<double>(a.ld) * size.cols >= 0x1p31;
+  return {.routine = "getrf",
+          .a = a,
+          .vector = pivots,
+          .cost = {{0.96, 3.1, 3.1}, flops, 8 * size.elements(), flops},
+          .workspace_elements = size.elements() * (is_complex(precision) ? 1 : 0.002),
+          .hazard = is_huge ? std::optional(Hazard::huge_lu) : std::nullopt};
+}
+
+SolverKernel getrs_kernel(const View& factors, const View& pivots, Op op, const View& b) {
+  return {.routine = "getrs",
+          .a = factors,
+          .b = b,
+          .vector = pivots,
+          .op = op,
+          .cost = two_substitutions_cost(factors, b),
+          .workspace_elements = 0};
+}
+
+/// cuSOLVER's pivots have 64 bits, whatever the caller's have.
+std::span<std::int64_t> as_pivots(const View& scratch) {
+  return {reinterpret_cast<std::int64_t*>(scratch.data), static_cast<std::size_t>(scratch.rows)};
+}
+
+/// cuSOLVER would swap with whatever row a pivot names.
+std::optional<Reason> unusual_pivots(const Problem& p) {
+  for (std::int64_t i = 0; i < p.n; ++i) {
+    const std::int64_t pivot = p.integer(Parameter::ipiv, i);
+    if (pivot <= i || pivot > p.n) return Reason::unusual_pivots;
+  }
+  return std::nullopt;
+}
+
+View send_pivots(const Problem& p, Recipe& recipe) {
+  const View pivots = recipe.on_device(p.n, 1, sizeof(std::int64_t));
+  const View scratch = recipe.scratch_like(pivots);
+  recipe.on_host([&p, scratch](const HostContext&) {
+    for (std::int64_t i = 0; i < p.n; ++i) as_pivots(scratch)[i] = p.integer(Parameter::ipiv, i);
+  });
+  recipe.add(Upload{{scratch, pivots}});
+  return pivots;
+}
+
+void store_pivots(const Problem& p, std::span<const std::int64_t> pivots) {
+  for (std::int64_t i = 0; i < p.k; ++i) {
+    if (pivots[i] <= i || pivots[i] > p.m) throw Refusal{Reason::inaccurate};
+    p.set_integer(Parameter::ipiv, i, pivots[i]);
+  }
+}
+
+/// Factors A, and solves for B if there is one.
+void plan_factorisation(const Problem& p, Recipe& recipe) {
+  const View a = recipe.send(p.a);
+  const View b = p.b.empty() ? View{} : recipe.send(p.b);
+  const View pivots = recipe.on_device(p.k, 1, sizeof(std::int64_t));
+  recipe.add(getrf_kernel(p.precision(), a, pivots));
+  if (!b.empty()) recipe.add(getrs_kernel(a, pivots, Op::none, b));
+  const View scratch = recipe.fetch_to_scratch(pivots, false);
+  recipe.fetch(p.a, a);
+  const Scan& factors = recipe.last_scan();
+  recipe.fetch(p.b, b);
+  recipe.on_host([&p, &factors, scratch](const HostContext&) {
+    if (is_nearly_singular(p.precision(), p.a, factors.largest)) throw Refusal{Reason::nearly_singular};
+    store_pivots(p, as_pivots(scratch));
+  });
+}
+
+/// op(P·L·U)·x, with the factors and the pivots of `p`.
+Probe by_lu(const Problem& p, Op op, Probe x) {
+  const View l = with_part(p.a.block({0, p.m}, {0, p.k}), Part::lower);
+  const View u = with_part(p.a.block({0, p.k}, {0, p.n}), Part::upper);
+  const auto exchange = [&](std::int64_t i) {
+    std::swap(x.values()[i], x.values()[p.integer(Parameter::ipiv, i) - 1]);
+  };
+  if (op != Op::none) {
+    for (std::int64_t i = 0; i < p.k; ++i) exchange(i);
+    return x.times(l, op, Structure::unit_diagonal).times(u, op);
+  }
+  x = x.times(u).times(l, Op::none, Structure::unit_diagonal);
+  for (std::int64_t i = p.k - 1; i >= 0; --i) exchange(i);
+  return x;
+}
+
+double residual_of_factorisation(const Problem& before, const Problem& after) {
+  Residual residual(before);
+  const Probe x = residual.probe(before.n);
+  residual.expect_equal(x.times(before.a), by_lu(after, Op::none, x));
+  if (before.b.empty()) return residual.worst();
+  const Probe y = residual.probe(before.nrhs);
+  residual.expect_equal(by_lu(after, Op::none, y.times(after.b)), y.times(before.b));
+  return residual.worst();
+}
+
+EffortFit lu_effort(const Problem& p) {
+  return {Size(p.a).lu_flops() + substitutions_effort(p, 2).flops, 1.23, 7.6};
+}
+
+class Getrf final : public UniqueAnswerRow {
+ public:
+  Signature signature(Precision precision) const override {
+    using enum Parameter;
+    return {precision, {m, n, a, lda, ipiv}};
+  }
+  void shape(Problem& p) const override { p.shape(p.a, p.m, p.n); }
+  EffortFit effort(const Problem& p) const override { return lu_effort(p); }
+  std::optional<Reason> precheck(const Problem& p) const override { return zero_column(p.precision(), p.a); }
+  void plan(const Problem& p, Recipe& recipe) const override { plan_factorisation(p, recipe); }
+  double residual(const Problem& before, const Problem& after) const override {
+    return residual_of_factorisation(before, after);
+  }
+};
+
+class Gesv final : public UniqueAnswerRow {
+ public:
+  Signature signature(Precision precision) const override {
+    using enum Parameter;
+    return {precision, {n, nrhs, a, lda, ipiv, b, ldb}};
+  }
+  void shape(Problem& p) const override {
+    p.shape(p.a, p.n, p.n);
+    p.shape(p.b, p.n, p.nrhs);
+  }
+  std::int64_t depth(const Problem& p) const override { return std::max(p.n, p.nrhs); }
+  EffortFit effort(const Problem& p) const override { return lu_effort(p); }
+  std::optional<Reason> precheck(const Problem& p) const override { return zero_column(p.precision(), p.a); }
+  void plan(const Problem& p, Recipe& recipe) const override { plan_factorisation(p, recipe); }
+  double residual(const Problem& before, const Problem& after) const override {
+    return residual_of_factorisation(before, after);
+  }
+};
+
+class Getrs final : public UniqueAnswerRow {
+ public:
+  Signature signature(Precision precision) const override {
+    using enum Parameter;
+    return {precision, {trans, n, nrhs, a, lda, ipiv, b, ldb}};
+  }
+  void shape(Problem& p) const override {
+    p.shape(p.a, p.n, p.n);
+    p.shape(p.b, p.n, p.nrhs);
+  }
+  std::int64_t depth(const Problem& p) const override { return p.nrhs; }
+  EffortFit effort(const Problem& p) const override { return substitutions_effort(p, 2); }
+  std::optional<Reason> precheck(const Problem& p) const override { return unusual_pivots(p); }
+
+  void plan(const Problem& p, Recipe& recipe) const override {
+    const View pivots = send_pivots(p, recipe);
+    const View factors = recipe.send(p.a);
+    const View b = recipe.send(p.b);
+    recipe.add(getrs_kernel(factors, pivots, p.trans, b));
+    recipe.fetch(p.b, b);
+  }
+
+  double residual(const Problem& before, const Problem& after) const override {
+    Residual residual(before);
+    const Probe y = residual.probe(before.nrhs);
+    residual.expect_equal(by_lu(before, before.trans, y.times(after.b)), y.times(before.b));
+    return residual.worst();
+  }
+};
+
+class Getri final : public UniqueAnswerRow {
+ public:
+  Signature signature(Precision precision) const override {
+    using enum Parameter;
+    return {precision, {n, a, lda, ipiv, work, lwork}};
+  }
+  void shape(Problem& p) const override { p.shape(p.a, p.n, p.n); }
+  double least_workspace(const Problem& p, Parameter /*length*/) const override { return Size(p.a).cols; }
+  EffortFit effort(const Problem& p) const override { return {Size(p.a).cube() * 4 / 3, 1.45, 13}; }
+  std::optional<Reason> precheck(const Problem& p) const override {
+    if (const auto reason = zero_on_diagonal(p.precision(), p.a)) return reason;
+    return unusual_pivots(p);
+  }
+
+  // cuSOLVER has no getri. LAPACK's makes X·A − I small, which is what keeps X·b accurate. Solving A·X = I
+  // would make only A·X − I small, so this solves Aᴴ·Xᴴ = I.
+  void plan(const Problem& p, Recipe& recipe) const override {
+    const View pivots = send_pivots(p, recipe);
+    const View solution = recipe.identity(p.n);
+    const View factors = recipe.send(p.a);
+    recipe.add(
+        getrs_kernel(factors, pivots, is_complex(p.precision()) ? Op::adjoint : Op::transpose, solution));
+    recipe.fetch(p.a, recipe.adjoint_of(solution, factors));
+  }
+
+  double residual(const Problem& before, const Problem& after) const override {
+    Residual residual(before);
+    const Probe x = residual.probe(before.n);
+    residual.expect_equal(by_lu(before, Op::none, x).times(after.a), x);
+    return residual.worst();
+  }
+};
+
+}  // namespace
+
+BLASOFF_OFFLOADED_ROUTINE(sdcz, getrf, getrf, Getrf())
+BLASOFF_OFFLOADED_ROUTINE(sdcz, getrs, getrs, Getrs())
+BLASOFF_OFFLOADED_ROUTINE(sdcz, gesv, gesv, Gesv())
+BLASOFF_OFFLOADED_ROUTINE(sdcz, getri, getri, Getri())
+
+}  // namespace blasoff::lapack

@@ -1,0 +1,258 @@
+// The singular value decomposition.
+//
+// With vectors, the quick method is cuSOLVER's polar one, which perturbs a matrix that is nearly singular.
+// The careful one is QR iteration. Both have returned wrong results with no error, so every SVD is checked.
+#include "lapack/routines/svd.h"
+
+#include <cstring>
+
+#include "lapack/grading.h"
+#include "lapack/guards.h"
+#include "lapack/routines/eigen.h"
+#include "lapack/routines/qr.h"
+#include "lapack/row.h"
+#include "lapack/signs.h"
+
+namespace blasoff::lapack {
+namespace {
+
+/// Both of cuSOLVER's methods first reduce a tall matrix by QR, and multiply by Q at the end.
+KernelCost tall_svd_cost(const Size& size, const View& u) {
+  if (size.rows == size.cols) return {};
+  return qr_cost(size) + reflections_cost({}, 4 * size.cols * Size(u).elements());
+}
+
+SolverKernel polar_kernel(const View& a, const View& values, const View& u, const View& v,
+                          double& perturbation) {
+  const Size size(a);
+  const KernelCost iterations{{20, 29, 39}, 58 * size.cube(), 0, 25 * size.cube()};
+  return {
+      .routine = "gesvdp",
+      .a = a,
+      .b = u,
+      .v = v,
+      .vector = values,
+      .wants_vectors = true,
+      .perturbation = &perturbation,
+      .cost = tall_svd_cost(size, u) + eigenproblem_cost(size, true) + iterations,
+      .workspace_elements = size.elements() + 4 * size.cols * size.cols + 520 * size.rows + 1100 * size.cols,
+      .hazard = eigenproblem_hazard(size)};
+}
+
+/// The vectors of a tall matrix on the device. The polar method gives V, and QR iteration Vᴴ.
+struct DeviceVectors {
+  View u;
+  View right;
+  bool is_right_adjoint;
+
+  View v(Recipe& recipe) const { return is_right_adjoint ? recipe.adjoint_of(right) : right; }
+  View vt(Recipe& recipe) const { return is_right_adjoint ? right : recipe.adjoint_of(right); }
+};
+
+/// cuSOLVER's gesvd takes no wide matrix, and before CUDA 13 the polar method takes 50 times the memory for
+/// one. The adjoint has the same factors, the other way round.
+View as_tall(const View& sent, Recipe& recipe) {
+  return sent.rows < sent.cols ? recipe.adjoint_of(sent) : sent;
+}
+
+void plan_values(const Problem& p, Recipe& recipe) {
+  const View sent = recipe.send(p.a);
+  Scan& scan = recipe.last_scan();
+  scan.sums_squares = true;
+  guard_scale(p, recipe);
+  const View values = recipe.on_device_like(p.w);
+  recipe.add(gesvd_kernel(as_tall(sent, recipe), values));
+  recipe.fetch(p.w, values);
+  if (recipe.options().verifies) return;
+  // This is the whole residual, without a second pass over the matrix.
+  recipe.on_host([&](const HostContext&) {
+    Residual residual(p);
+    expect_singular_values(residual, p.precision(), p.w, scan.sum_of_squares);
+    if (residual.worst() > 1) throw Refusal{Reason::inaccurate};
+  });
+}
+
+void plan_vectors(const Problem& p, Recipe& recipe) {
+  const bool is_polar = recipe.options().method == Method::quick;
+  recipe.has_careful_method = is_polar;
+  recipe.is_always_checked = true;
+  const View sent = recipe.send(p.a);
+  guard_scale(p, recipe);
+  const View a = as_tall(sent, recipe);
+  const View values = recipe.on_device_like(p.w);
+  const bool is_full = p.u.cols > p.k || p.vt.rows > p.k;
+  const DeviceVectors vectors{recipe.on_device(a.rows, is_full ? a.rows : p.k), recipe.on_device(p.k, p.k),
+                              !is_polar};
+  double& perturbation = recipe.shared<double>();
+  if (is_polar) {
+    recipe.add(polar_kernel(a, values, vectors.u, vectors.right, perturbation));
+  } else {
+    recipe.add(gesvd_kernel(a, values, vectors.u, vectors.right));
+  }
+
+  const bool is_wide = p.m < p.n;
+  View u;
+  View vt;
+  if (!p.u.empty()) u = is_wide ? vectors.v(recipe) : vectors.u;
+  if (!p.vt.empty()) vt = is_wide ? recipe.adjoint_of(vectors.u, sent) : vectors.vt(recipe);
+  const View scratch = recipe.fetch_to_scratch(values);
+  recipe.on_host([&p, &perturbation, scratch](const HostContext&) {
+    const double largest = load(p.routine.real_precision(), scratch.data).real();
+    if (!(perturbation <= 8 * epsilon_of(p.precision()) * largest)) throw Refusal{Reason::inaccurate};
+    std::memcpy(p.w.data, scratch.data, p.k * p.w.element_bytes);
+  });
+  recipe.fetch(p.u, u);
+  recipe.fetch(p.vt, vt);
+}
+
+/// gesdd if it divides and conquers, and else gesvd.
+class Svd final : public OffloadedRow {
+ public:
+  constexpr explicit Svd(bool divides) : divides_(divides) {}
+
+  Signature signature(Precision precision) const override {
+    using enum Parameter;
+    if (divides_) return {precision, {job, m, n, a, lda, w, u, ldu, vt, ldvt, work, lwork, rwork, iwork}};
+    return {precision, {job, job_v, m, n, a, lda, w, u, ldu, vt, ldvt, work, lwork, rwork}};
+  }
+  std::string_view letters(Precision /*precision*/, Parameter /*flag*/) const override { return "SAON"; }
+  bool accepts(const Problem& p) const override { return p.job != 'O' || p.job_v != 'O'; }
+
+  void shape(Problem& p) const override {
+    p.shape(p.a, p.m, p.n);
+    Problem::shape_vector(p.w, p.k, p.routine.real_precision());
+    if (divides_) p.job_v = p.job;
+    // gesdd overwrites A with the larger of the two.
+    if (divides_ && p.job == 'O' && p.m >= p.n) p.job_v = 'S';
+    if (divides_ && p.job == 'O' && p.m < p.n) p.job = 'S';
+    p.is_u_in_a = p.job == 'O';
+    p.is_vt_in_a = p.job_v == 'O';
+    if (p.is_u_in_a) p.u = p.a;
+    if (p.is_vt_in_a) p.vt = p.a;
+    if (p.job != 'N') p.shape(p.u, p.m, p.job == 'A' ? p.m : p.k);
+    if (p.job_v != 'N') p.shape(p.vt, p.job_v == 'A' ? p.n : p.k, p.n);
+  }
+
+  double least_workspace(const Problem& p, Parameter /*length*/) const override {
+    const double least = Size(p.a).least();
+    const double most = Size(p.a).most();
+    const double square = least * least;
+    const char job = divides_ ? p.flags[0] : 'N';
+    if (is_complex(p.precision())) {
+      if (job == 'N') return 2 * least + most;
+      if (job == 'S') return square + 3 * least;
+      return (job == 'O' ? 2 : 1) * square + 2 * least + most;
+    }
+    if (job == 'N') return 3 * least + std::max(most, (divides_ ? 7 : 2) * least);
+    if (job == 'O') return 3 * least + std::max(most, 5 * square + 4 * least);
+    return 4 * square + 6 * least + (job == 'A' ? most : least);
+  }
+  bool may_do_with_less_workspace(const Problem& p) const override {
+    return p.integer(Parameter::lwork) >= 2 * p.k;
+  }
+
+  EffortFit effort(const Problem& p) const override {
+    const Size size(p.a);
+    if (has_unique_answer(p)) return {bidiagonalisation_flops(size), 1.2, 30, size.cube() * 2 / 3};
+    const double vectors = 2 * size.least() * (Size(p.u).elements() + Size(p.vt).elements());
+    return {bidiagonalisation_flops(size) + vectors + 3 * size.cube(), divides_ ? 2.2 : 4, 40,
+            size.cube() * 2 / 3};
+  }
+
+  // For values alone, cuSOLVER's method is LAPACK's.
+  std::optional<Reason> precheck(const Problem& p) const override {
+    if (!has_unique_answer(p) && is_graded(p.precision(), p.a)) return Reason::graded;
+    return std::nullopt;
+  }
+
+  void plan(const Problem& p, Recipe& recipe) const override {
+    if (has_unique_answer(p)) {
+      plan_values(p, recipe);
+    } else {
+      plan_vectors(p, recipe);
+    }
+  }
+
+  double residual(const Problem& before, const Problem& after) const override {
+    Residual residual(before);
+    expect_singular_values(residual, before.precision(), after.w,
+                           check::sum_of_squares(before.precision(), before.a));
+    residual.expect_orthonormal(after.u);
+    residual.expect_orthonormal(after.vt, Op::adjoint);
+    const std::vector<Scalar> values = check::elements_of(before.routine.real_precision(), after.w);
+    const auto by_u = [&](const Probe& x) { return x.resized(after.u.cols).times(after.u); };
+    const auto by_v = [&](const Probe& x) { return x.resized(after.vt.rows).times(after.vt, Op::adjoint); };
+    const Probe y = residual.probe(before.k);
+    const Probe twice = y.scaled(values).scaled(values);
+    if (!after.u.empty() && !after.vt.empty()) {
+      residual.expect_equal(by_v(y).times(before.a), by_u(y.scaled(values)));
+    } else if (!after.u.empty()) {
+      residual.expect_equal(by_u(y).times(before.a, Op::adjoint).times(before.a), by_u(twice));
+    } else if (!after.vt.empty()) {
+      residual.expect_equal(by_v(y).times(before.a).times(before.a, Op::adjoint), by_v(twice));
+    }
+    return residual.worst();
+  }
+
+  bool has_unique_answer(const Problem& p) const override { return p.u.empty() && p.vt.empty(); }
+
+  // A right vector turns with its left one. Where the value is 0 to within rounding, nothing ties the two.
+  void normalise(const Problem& p, const ColumnLoop& loop) const override {
+    const std::vector<Scalar> left = normalise_columns(p.precision(), p.u, loop);
+    if (p.vt.empty()) return;
+    const std::vector<Scalar> values = check::elements_of(p.routine.real_precision(), p.w);
+    const double rounding = 16 * epsilon_of(p.precision()) * values[0].real();
+    std::vector<Scalar> turns;
+    for (std::size_t j = 0; j < std::min(left.size(), values.size()) && values[j].real() > rounding; ++j)
+      turns.push_back(std::conj(left[j]));
+    const Range untied{std::ssize(turns), p.vt.rows - std::ssize(turns)};
+    for (const Scalar turn : turns_of_rows(p.precision(), p.vt, untied)) turns.push_back(turn);
+    turn_rows(p.precision(), p.vt, turns, loop);
+  }
+
+ private:
+  bool divides_;
+};
+
+}  // namespace
+
+SolverKernel gesvd_kernel(const View& a, const View& values, const View& u, const View& vt) {
+  const Size size(a);
+  const bool wants_vectors = !u.empty();
+  // The rotations of QR iteration pass over the vectors many times.
+  const KernelCost iteration = wants_vectors
+                                   ? KernelCost{{100, 140, 140}, 6.2 * size.cube(), 9.2 * size.cube()}
+                                   : KernelCost{{40, 50, 60}, 3 * size.cube(), 1.1 * size.cube()};
+  const double panel = size.rows * std::min(size.cols, 128.0);
+  const bool is_huge = size.cols > 26'000 || panel > 0.9 * 0x1p31;
+  return {.routine = "gesvd",
+          .a = a,
+          .b = u,
+          .v = vt,
+          .vector = values,
+          .wants_vectors = wants_vectors,
+          .cost = tall_svd_cost(size, u) + iteration,
+          .workspace_elements = size.elements() + 2 * size.cols * size.cols + 400 * size.most(),
+          .hazard = is_huge ? std::optional(Hazard::huge_iterative_svd) : std::nullopt};
+}
+
+double bidiagonalisation_flops(const Size& size) {
+  return std::min(4 * size.lu_flops(), 2 * size.lu_flops() + 8 * size.cube() / 3);
+}
+
+void expect_singular_values(Residual& residual, Precision precision, const View& values,
+                            double squares_of_matrix) {
+  double squares = 0;
+  double last = std::numeric_limits<double>::infinity();
+  for (const Scalar value : check::elements_of(Routine{precision}.real_precision(), values)) {
+    residual.expect(value.real() >= 0 && value.real() <= last);
+    last = value.real();
+    squares += square_of(value);
+  }
+  residual.expect_equal(squares_of_matrix, squares, squares_of_matrix);
+}
+
+BLASOFF_OFFLOADED_ROUTINE(sdcz, gesdd, gesdd, Svd(true))
+BLASOFF_OFFLOADED_ROUTINE(sdcz, gesvd, gesvd, Svd(false))
+
+}  // namespace blasoff::lapack

@@ -1,0 +1,20 @@
+// What least squares needs of the singular value decomposition.
+#pragma once
+
+#include "lapack/effort.h"
+#include "lapack/kernel.h"
+#include "lapack/residual.h"
+
+namespace blasoff::lapack {
+
+/// cuSOLVER's SVD by QR iteration. A must not be wide. The vectors are wanted unless their views are empty.
+SolverKernel gesvd_kernel(const View& a, const View& values, const View& u = {}, const View& vt = {});
+
+/// The flops of LAPACK's reduction to bidiagonal form. A tall matrix is first reduced by QR.
+double bidiagonalisation_flops(const Size& size);
+
+/// Singular values are sorted and not negative, and their squares add up to those of the matrix.
+void expect_singular_values(Residual& residual, Precision precision, const View& values,
+                            double squares_of_matrix);
+
+}  // namespace blasoff::lapack

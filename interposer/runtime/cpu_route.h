@@ -1,0 +1,18 @@
+// What a reference needs at its first call: the CPU library behind it, and which calls may go straight there.
+// Nothing here throws, or changes the calling thread's state.
+#pragma once
+
+#include <memory>
+
+#include "cpu/choice.h"
+
+namespace blasoff {
+
+/// Null if the host has no memory for it, or if the symbol is optional and nothing good stands behind it.
+std::unique_ptr<cpu::Choice> choose_cpu_route(const Spelling& spelling, Routine routine,
+                                              std::string_view name, const cpu::Origin& origin) noexcept;
+
+/// Calls whose m·n·k is below this may go straight to the CPU's function, with no record.
+std::uint64_t unrecorded_volume(const cpu::Choice& choice, Routine routine) noexcept;
+
+}  // namespace blasoff

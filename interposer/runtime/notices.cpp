@@ -1,0 +1,45 @@
+#include "runtime/notices.h"
+
+#include <cerrno>
+
+#include "loader/scopes.h"
+#include "runtime/process.h"
+#include "system/caller_state.h"
+
+namespace blasoff {
+
+bool are_host_pointers(const std::array<const void*, 3>& operands) noexcept {
+  const int error = errno;
+  const bool are_on_host = Process::existing()->locator.are_host_pointers(operands);
+  errno = error;
+  return are_on_host;
+}
+
+void notice_program_starting_cuda() noexcept {
+  program_has_asked_for_cuda = true;
+  Process* process = Process::existing();
+  if (process == nullptr) return;
+  const CallerState kept;
+  if_memory_allows([&] {
+    process->program_cuda.on_programs_start();
+    process->program_cuda.look(process->gpus.has_loaded_driver());
+  });
+}
+
+void warn_of_unknown_loader() noexcept {
+  const CallerState kept;
+  bool is_known = true;
+  loader::with_objects_held([&] { is_known = loader::scopes_are_known(); });
+  if (is_known) return;
+  if_memory_allows([] {
+    Process::get().write_once(Process::Topic::loader, LogLevel::warn,
+                              std::string(loader::unknown_layout_text));
+  });
+}
+
+bool take_news_of_tuned_rates() noexcept {
+  std::atomic<bool>& news = Process::existing()->has_new_tuned_rates;
+  return news.load(std::memory_order_relaxed) && news.exchange(false);
+}
+
+}  // namespace blasoff

@@ -1,0 +1,18 @@
+// What the stubs tell the runtime, or ask it, apart from large calls. Nothing here throws, or changes the
+// calling thread's state.
+#pragma once
+
+#include <array>
+
+namespace blasoff {
+
+/// For a small call of a program that uses CUDA. False if any may be in device or managed memory.
+bool are_host_pointers(const std::array<const void*, 3>& operands) noexcept;
+/// The program is about to call `cuInit`.
+void notice_program_starting_cuda() noexcept;
+/// Says once that glibc's layout is unknown, if it is.
+void warn_of_unknown_loader() noexcept;
+/// True once after tuned rates have been taken up, which may change `unrecorded_volume`.
+bool take_news_of_tuned_rates() noexcept;
+
+}  // namespace blasoff

@@ -1,0 +1,212 @@
+"""Every offloaded LAPACK routine on the matrices that users really have, beside the CPU's own routine.
+
+Usage: python3 hard_matrices.py SEED [ORDER]. It must run under blasoff, with LAPACK offload forced.
+Each routine gives `info`, and the error in what a user would compute from its result. It runs twice, with offload
+on and off. `info` must be the same, and the error at most FACTOR times the CPU's, or else at the level of rounding.
+"""
+
+import ctypes
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+FACTOR = 50
+TYPES = {"s": np.float32, "d": np.float64, "c": np.complex64, "z": np.complex128}
+Matrix = np.ndarray
+Outcome = tuple[int, float]
+
+
+@dataclass
+class Case:
+    """A Hermitian matrix, rounded to a precision and then held in double, so that errors can be measured."""
+
+    name: str
+    precision: str
+    a: Matrix
+    x: Matrix
+
+    def call(self, real_name: str, *arguments: Any, complex_name: str = "", **options: Any) -> Any:
+        name = complex_name if complex_name and self.precision in "cz" else real_name
+        kind = TYPES[self.precision]
+        rounded = [each.astype(kind) if np.ndim(each) and each.dtype.kind in "fc" else each for each in arguments]
+        return getattr(lapack, self.precision + name)(*rounded, **options)
+
+    def error_of(self, solution: Matrix) -> float:
+        return relative(solution, self.x)
+
+    def error_of_logarithm(self, values: Matrix) -> float:
+        """A graded matrix's determinant is well determined, and so shows whether its small values are right."""
+        if "graded" not in self.name:
+            return 0
+        roots = np.sqrt(abs(np.diag(self.a)))
+        exact = np.linalg.slogdet(self.a / roots / roots[:, None])[1] + 2 * np.log(roots).sum()
+        return abs(np.log(abs(values.astype(float))).sum() - exact) / len(roots)
+
+
+def relative(got: Matrix, exact: Matrix) -> float:
+    return np.linalg.norm(got - exact) / np.linalg.norm(exact)
+
+
+def adjoint(x: Matrix) -> Matrix:
+    return x.conj().T
+
+
+def matrices(random: np.random.Generator, order: int, epsilon: float) -> Iterator[tuple[str, Matrix]]:
+    identity, places = np.eye(order), np.arange(order)
+    times = np.sort(random.uniform(0, 1, order))
+    kernel = np.exp(-((times[:, None] - times) ** 2) / 0.02)
+    for jitter in (epsilon**0.25, epsilon**0.5, epsilon**0.75, 0):
+        yield "kernel", kernel + jitter * identity
+    yield "Hilbert", 1 / (1 + places[:, None] + places)
+    yield "equicorrelation", 0.3 + 0.7 * identity
+    correlation = np.corrcoef(random.standard_normal((order, 4 * order)))
+    deviations = np.geomspace(epsilon**-0.3, epsilon**0.3, order)
+    for graded in (deviations, deviations[::-1], np.where(places < order - 1, 1, epsilon**0.5)):
+        yield "graded", correlation * graded * graded[:, None]
+    factor = random.standard_normal((order, order // 2))
+    yield "rank-deficient", factor @ factor.T
+    repeated = np.where(places == order // 2, 3, places)
+    yield "with a repeated point", correlation[repeated][:, repeated]
+    basis = np.linalg.qr(random.standard_normal((order, order)))[0]
+    for least in (-epsilon, epsilon / 4):
+        yield "nearly indefinite", basis * np.append(np.linspace(1, 2, order - 1), least) @ basis.T
+
+
+def cases(seed: int, order: int) -> Iterator[Case]:
+    random = np.random.default_rng(seed)
+    for precision, kind in TYPES.items():
+        wide = complex if precision in "cz" else float
+        # Powers of i make a matrix complex, and keep equal rows equal but for an exact factor.
+        phases = 1j ** random.integers(4, size=order) if precision in "cz" else np.ones(order)
+        for name, a in matrices(random, order, float(np.finfo(kind).eps)):
+            hermitian = (a + a.T) / 2 * phases * phases.conj()[:, None]
+            yield Case(name, precision, hermitian.astype(kind).astype(wide), random.standard_normal((order, 8)))
+
+
+def gesv(case: Case) -> Outcome:
+    *_, solution, info = case.call("gesv", case.a, case.a @ case.x)
+    return info, case.error_of(solution)
+
+
+def getrs(case: Case) -> Outcome:
+    factors, pivots, info = case.call("getrf", case.a)
+    return info, case.error_of(case.call("getrs", factors, pivots, case.a @ case.x)[0])
+
+
+def getri(case: Case) -> Outcome:
+    inverse, info = case.call("getri", *case.call("getrf", case.a)[:2], lwork=64 * len(case.a))
+    return info, case.error_of(inverse @ (case.a @ case.x))
+
+
+def posv(case: Case) -> Outcome:
+    _, solution, info = case.call("posv", case.a, case.a @ case.x, lower=1)
+    return info, case.error_of(solution)
+
+
+def from_cholesky(use: Callable[[Case, Matrix], float]) -> Callable[[Case], Outcome]:
+    def trial(case: Case) -> Outcome:
+        factor, info = case.call("potrf", case.a)
+        return info, 0 if info else use(case, factor)
+
+    trial.__name__ = use.__name__
+    return trial
+
+
+@from_cholesky
+def potrs(case: Case, factor: Matrix) -> float:
+    return case.error_of(case.call("potrs", factor, case.a @ case.x)[0])
+
+
+@from_cholesky
+def potri(case: Case, factor: Matrix) -> float:
+    upper = case.call("potri", factor)[0]
+    return case.error_of((upper + adjoint(np.triu(upper, 1))) @ (case.a @ case.x))
+
+
+@from_cholesky
+def trtrs(case: Case, factor: Matrix) -> float:
+    return case.error_of(case.call("trtrs", factor, factor @ case.x)[0])
+
+
+def eigen(driver: str, job: str) -> Callable[[Case], Outcome]:
+    def trial(case: Case) -> Outcome:
+        options = {"compute_v": int(job == "V"), "lower": 1}
+        values, vectors, *_, info = case.call("sy" + driver, case.a, complex_name="he" + driver, **options)
+        # With vectors, divide and conquer finds the small values of a graded matrix only by luck.
+        error = 0 if (driver, job) == ("evd", "V") else case.error_of_logarithm(values)
+        if job == "N":
+            return info, error + abs(values.sum() - np.trace(case.a)) / abs(values).sum()
+        return info, error + relative(vectors * values @ adjoint(vectors), case.a)
+
+    trial.__name__ = f"sy{driver} {job}"
+    return trial
+
+
+def generalised(driver: str) -> Callable[[Case], Outcome]:
+    """The hard matrix is B, as an overlap matrix is."""
+
+    def trial(case: Case) -> Outcome:
+        a = case.x @ case.x.T + np.eye(len(case.a))
+        values, vectors, *_, info = case.call("sy" + driver, a, case.a, complex_name="he" + driver)
+        return info, 0 if info else relative(case.a @ vectors * values, a @ vectors)
+
+    trial.__name__ = "sy" + driver
+    return trial
+
+
+def svd(routine: str, vectors: int) -> Callable[[Case], Outcome]:
+    def trial(case: Case) -> Outcome:
+        u, values, vt, info = case.call(routine, case.a, compute_uv=vectors)
+        norm = np.linalg.norm(case.a)
+        error = relative(u * values @ vt, case.a) if vectors else abs(np.linalg.norm(values) - norm) / norm
+        return info, error + case.error_of_logarithm(values)
+
+    trial.__name__ = f"{routine} {vectors}"
+    return trial
+
+
+def qr(case: Case) -> Outcome:
+    factors, tau, _, info = case.call("geqrf", case.a)
+    q = case.call("orgqr", factors, tau, complex_name="ungqr")[0]
+    product = case.call("ormqr", "L", "N", factors, tau, np.triu(factors), 64 * len(tau), complex_name="unmqr")[0]
+    lengths = np.linalg.norm(case.a, axis=0)
+    return info, relative(q @ np.triu(factors) / lengths, case.a / lengths) + relative(product, case.a)
+
+
+TRIALS = [gesv, getrs, getri, posv, potrs, potri, trtrs, qr]
+TRIALS += [eigen(driver, job) for driver in ("ev", "evd", "evr", "evx") for job in "NV"]
+TRIALS += [generalised(driver) for driver in ("gv", "gvd", "gvx")]
+TRIALS += [svd(routine, vectors) for routine in ("gesdd", "gesvd") for vectors in (0, 1)]
+
+
+def all_outcomes(all_cases: list[Case]) -> list[Outcome]:
+    with np.errstate(all="ignore"):
+        return [trial(case) for case in all_cases for trial in TRIALS]
+
+
+def main(seed: str, order: str = "40") -> None:
+    blasoff = ctypes.CDLL(None)
+    change = blasoff.blasoff_configure(b'mode = "cpu"\n[lapack]\nmode = "cpu"')
+    all_cases = list(cases(int(seed), int(order)))
+    on_cpu = all_outcomes(all_cases)
+    blasoff.blasoff_undo(change)
+    offloaded = all_outcomes(all_cases)
+    names = [(case, trial.__name__) for case in all_cases for trial in TRIALS]
+    failures = []
+    for (case, name), (cpu_info, cpu_error), (info, error) in zip(names, on_cpu, offloaded, strict=True):
+        rounding = int(order) * np.finfo(TYPES[case.precision]).eps
+        is_comparable = info == 0 and np.isfinite(cpu_error)
+        if info != cpu_info or (is_comparable and not error <= FACTOR * max(cpu_error, rounding)):
+            failures.append(
+                f"{case.precision}{name}, {case.name}: info {info} and error {error:.2g}, "
+                f"against {cpu_info} and {cpu_error:.2g} on the CPU"
+            )
+    sys.exit("\n".join(failures) or 0)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
