@@ -5,7 +5,7 @@
 # blasoff_list_lapack_routines(<header> <file>...) writes the header, and sets lapack_names.
 function(blasoff_list_lapack_routines header)
   set(space "[ \n]*")
-  set(pattern "BLASOFF_(OFFLOADED|TIMED)_ROUTINE\\(${space}([sdcz]+),${space}([a-z0-9]+),${space}([a-z0-9]+),")
+  set(pattern "BLASOFF_(OFFLOADED|LINPACK|TIMED)_ROUTINE\\(${space}([sdcz]+),${space}([a-z0-9]+),${space}([a-z0-9]+),")
   foreach(file IN LISTS ARGN)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
     file(READ ${file} text)
@@ -25,7 +25,12 @@ function(blasoff_list_lapack_routines header)
         endif()
         string(TOUPPER ${name} upper_name)
         string(APPEND exports " \\\n  X(${letter}, ${name}, ${upper_name}, ${real}, single)")
-        list(APPEND names ${name})
+        if(role STREQUAL offloaded)
+          string(APPEND lapacke " \\\n  X(${letter}, ${name}, ${upper_name}, ${real}, single)")
+        endif()
+        if(NOT role STREQUAL linpack)
+          list(APPEND names ${name})
+        endif()
       endforeach()
     endforeach()
   endforeach()
@@ -34,6 +39,7 @@ function(blasoff_list_lapack_routines header)
 #pragma once
 #define BLASOFF_LAPACK_FAMILIES(X)@families@
 #define BLASOFF_LAPACK_EXPORTS(X)@exports@
+#define BLASOFF_LAPACKE_EXPORTS(X)@lapacke@
 ]])
   list(JOIN names " " names)
   set(lapack_names ${names} CACHE INTERNAL "")

@@ -34,6 +34,10 @@ std::optional<std::string> variable(const char* name) {
   return value;
 }
 
+std::optional<std::string> home_in(const std::string& path) {
+  return path.starts_with("~/") ? variable("HOME") : std::nullopt;
+}
+
 std::optional<int> mpi_rank() {
   return first_number({"OMPI_COMM_WORLD_RANK", "FLUX_TASK_RANK", "PALS_RANKID", "JSM_NAMESPACE_RANK",
                        "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"},

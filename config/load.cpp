@@ -40,7 +40,7 @@ void check_table(const std::string& name, bool suggest) {
     for (const std::string& table :
          {std::string(routine.precision_name()), std::string(routine.family_name()), routine.name(),
           std::string("lapack")})
-      suggestion.consider(table);
+      suggestion.prepare(table);
   }
   throw std::runtime_error("[" + excerpt(name) + "] is not a precision, a family or a routine" +
                            suggestion.text());
@@ -54,7 +54,7 @@ Assignment accept(Assignment assignment, bool suggest) {
   const Option* option = find_option(assignment.key);
   if (option == nullptr) {
     Suggestion suggestion(assignment.key);
-    for (std::size_t i = 0; suggest && i < options().size(); ++i) suggestion.consider(options()[i].key);
+    for (std::size_t i = 0; suggest && i < options().size(); ++i) suggestion.prepare(options()[i].key);
     throw std::runtime_error("there is no such key" + suggestion.text());
   }
   if (!assignment.table.empty()) {

@@ -13,6 +13,7 @@ constexpr std::array<Text, 3> mode_names{"auto", "cpu", "gpu"};
 constexpr std::array<Text, 2> on_gpu_error_names{"cpu", "abort"};
 constexpr std::array<Text, 3> math_names{"native", "tf32", "emulated"};
 constexpr std::array<Text, 5> log_level_names{"debug", "info", "warn", "error", "off"};
+constexpr std::array<Text, 3> plan_names{"auto", "whole", "tiled"};
 constexpr std::array<Text, 3> pointer_check_names{"auto", "always", "never"};
 
 template <auto member, const auto& names>
@@ -65,6 +66,7 @@ constexpr std::array table{
     Option{"devices", Scope::call, "auto", plain<&Settings::devices, parse_devices>},
     Option{"cpu_share", Scope::call, "0", auto_or<&Settings::cpu_share, parse_fraction>},
     Option{"tile", Scope::call, "auto", auto_or<&Settings::tile, parse_integer, 1, most_extent>},
+    Option{"plan", Scope::call, "auto", choice<&Settings::plan, plan_names>},
     Option{"device_memory", Scope::process, "auto",
            auto_or<&Settings::device_memory, parse_bytes, 1024, most_bytes>},
     Option{"math", Scope::call, "auto", auto_or<&Settings::math, parse_math>},

@@ -9,7 +9,7 @@ namespace blasoff {
 class Suggestion {
  public:
   explicit Suggestion(std::string_view typed);
-  void consider(std::string_view known);
+  void prepare(std::string_view known);
   /// "; did you mean …?", or nothing.
   std::string text() const { return best_.empty() ? "" : "; did you mean " + best_ + "?"; }
 

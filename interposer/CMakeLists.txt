@@ -1,42 +1,45 @@
-blasoff_layer(hardware SOURCES emulation.cpp known_faults.cpp)
+blasoff_layer(base)
+blasoff_layer(hardware SOURCES emulation.cpp known_faults.cpp USES blasoff_base)
 blasoff_layer(blas
   SOURCES call.cpp codec.cpp elementwise.cpp request.cpp scan.cpp signature.cpp view.cpp workarounds.cpp
   USES blasoff_hardware)
 blasoff_layer(check SOURCES probe.cpp USES blasoff_blas)
 
 set(groups routines/lu.cpp routines/cholesky.cpp routines/triangular.cpp routines/eigen.cpp routines/svd.cpp
-  routines/qr.cpp routines/timed.cpp)
+  routines/qr.cpp routines/least_squares.cpp routines/r_linpack.cpp routines/general_eigen.cpp
+  routines/indefinite.cpp routines/timed.cpp)
 list(TRANSFORM groups PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/lapack/ OUTPUT_VARIABLE group_files)
 include(${PROJECT_SOURCE_DIR}/cmake/lapack_routines.cmake)
-blasoff_list_lapack_routines(${PROJECT_BINARY_DIR}/layers/blas/lapack_routine_list.h ${group_files})
+blasoff_list_lapack_routines(${PROJECT_BINARY_DIR}/layers/base/lapack_routine_list.h ${group_files})
 blasoff_layer(lapack
-  SOURCES grading.cpp guards.cpp problem.cpp recipe.cpp row.cpp signature.cpp signs.cpp workspace.cpp ${groups}
+  SOURCES factorisation.cpp grading.cpp guards.cpp lapacke.cpp problem.cpp recipe.cpp row.cpp signature.cpp signs.cpp workspace.cpp ${groups}
   USES blasoff_check)
 
 blasoff_layer(plan
-  SOURCES cost.cpp devices.cpp division.cpp dry_run.cpp emulated_tiling.cpp gemm_cuts.cpp kernel_cost.cpp plan.cpp
+  SOURCES cost.cpp devices.cpp division.cpp dry_run.cpp emulated_tiling.cpp gemm_cuts.cpp kernel_cost.cpp lapack_cost.cpp
+          panels.cpp plan.cpp
           policy.cpp product.cpp rates.cpp schedule.cpp solver_cost.cpp sweep.cpp tile_cache.cpp tiling.cpp
   USES blasoff_lapack blasoff_config)
 
 blasoff_layer(loader
   SOURCES dependencies.cpp elf_object.cpp fork_fence.cpp library_group.cpp load_order.cpp loaded_objects.cpp
-          scopes.cpp slot_writer.cpp
+          scopes.cpp got_writer.cpp
   USES ${CMAKE_DL_LIBS})
 blasoff_layer(system
-  SOURCES caller_state.cpp cgroup.cpp device_claim.cpp errand.cpp exit_gate.cpp host_memory.cpp placement.cpp
-          processors.cpp spark.cpp threads.cpp tuned_rates.cpp
-  USES blasoff_config blasoff_loader Threads::Threads
-  PRIVATELY json_headers)
+  SOURCES caller_state.cpp cgroup.cpp task.cpp exit_gate.cpp host_memory.cpp placement.cpp
+          processors.cpp threads.cpp
+  USES blasoff_config blasoff_loader Threads::Threads)
+blasoff_layer(site SOURCES device_claim.cpp spark.cpp tuned_rates.cpp USES blasoff_system PRIVATELY json_headers)
 blasoff_layer(cpu
-  SOURCES choice.cpp lapack_choice.cpp library.cpp make.cpp nesting.cpp portable.cpp recognition.cpp reentry.cpp
+  SOURCES choice.cpp lapack_choice.cpp library.cpp vendor.cpp nesting.cpp portable.cpp recognition.cpp reentry.cpp
   USES blasoff_system)
 
 if(TARGET cuda_headers)
   blasoff_layer(cuda
-    SOURCES blas_library.cpp cuda_lanes.cpp device.cpp driver.cpp pci.cpp pointers.cpp profiler.cpp search.cpp
+    SOURCES blas_library.cpp cuda_streams.cpp device.cpp driver.cpp pci.cpp pointers.cpp profiler.cpp search.cpp
             solver_library.cpp solver_routines.cpp stream.cpp
     USES blasoff_lapack ${CMAKE_DL_LIBS}
-    PRIVATELY cuda_headers)
+    PRIVATELY blasoff_config cuda_headers)
 else()
   blasoff_layer(cuda SOURCES absent.cpp USES blasoff_lapack)
 endif()
@@ -51,15 +54,17 @@ blasoff_layer(staging
   USES blasoff_plan blasoff_system
   PRIVATELY blasoff_cuda)
 blasoff_layer(memory
-  SOURCES arena.cpp autopin.cpp idle_release.cpp lender.cpp locator.cpp
+  SOURCES arena.cpp autopin.cpp idle_release.cpp allocator.cpp locator.cpp
   USES blasoff_cuda blasoff_plan blasoff_system)
 blasoff_layer(execute
   SOURCES emulation_test.cpp gpu.cpp gpu_set.cpp kernel_launch.cpp kernel_task.cpp matrix_copier.cpp pipeline.cpp
           recipe_runner.cpp resident_call.cpp run.cpp saved_inputs.cpp self_test.cpp solved_call.cpp tiled_call.cpp
+          panel_commits.cpp panel_runner.cpp tiled_factorisation.cpp
           timeline.cpp transfers.cpp verifier.cpp watchdog.cpp
-  USES blasoff_cpu blasoff_memory blasoff_report blasoff_staging)
+  USES blasoff_cpu blasoff_memory blasoff_report blasoff_site blasoff_staging)
 blasoff_layer(runtime
-  SOURCES blas_operation.cpp control.cpp cpu_route.cpp dispatch.cpp lapack_operation.cpp live_config.cpp
+  SOURCES blas_operation.cpp closing_steps.cpp control.cpp cpu_route.cpp lapacke_operation.cpp
+          dispatch.cpp lapack_offload.cpp lapack_operation.cpp live_config.cpp
           notices.cpp offload.cpp process.cpp
           program_cuda.cpp reports.cpp
   USES blasoff_execute)

@@ -11,7 +11,7 @@
 namespace blasoff {
 
 constinit std::array<Binding, stub_count> bindings{};
-constinit std::atomic<const Passage*> passages[stub_count]{};  // NOLINT(modernize-avoid-c-arrays)
+constinit std::atomic<const Target*> targets[stub_count]{};  // NOLINT(modernize-avoid-c-arrays)
 
 namespace {
 
@@ -60,12 +60,14 @@ std::array<int, 3> extent_words(Export symbol) {
   const ExportedRoutine& row = symbol.row();
   if (symbol.is_of_lapack()) {
     const lapack::Signature signature = lapack::signature_of(row.routine);
-    const int first =
-        static_cast<int>(std::ranges::find_if(signature, lapack::is_extent) - signature.begin());
-    const int last = first + static_cast<int>(std::ranges::count_if(signature, lapack::is_extent)) - 1;
+    const auto* begin = std::ranges::find_if(signature, lapack::is_extent);
+    const auto* end = std::find_if_not(begin, signature.end(), lapack::is_extent);
+    // LAPACKE has the layout before the rest.
+    const int first = static_cast<int>(begin - signature.begin()) + (symbol.is_of_lapacke() ? 1 : 0);
+    const int last = first + static_cast<int>(end - begin) - 1;
     return {first, std::min(first + 1, last), last};
   }
-  const Signature signature(symbol.spelling().convention, row.routine.family, row.form);
+  const BlasSignature signature(symbol.spelling().convention, row.routine.family, row.form);
   const auto word_of = [&](Role role) {
     return static_cast<int>(signature.position_of(signature.has(role) ? role : Role::n));
   };
@@ -76,7 +78,7 @@ std::array<int, 3> extent_words(Export symbol) {
 std::array<int, 3> operand_offsets(Export symbol) {
   const ExportedRoutine& row = symbol.row();
   const Convention convention = symbol.spelling().convention;
-  const Signature signature(convention, row.routine.family, row.form);
+  const BlasSignature signature(convention, row.routine.family, row.form);
   const auto offset_of = [&](Role role) {
     int word = 0;
     for (std::size_t position = 0; position < signature.position_of(role); ++position) {
@@ -89,44 +91,44 @@ std::array<int, 3> operand_offsets(Export symbol) {
   return {offset_of(Role::a), offset_of(signature.has(Role::b) ? Role::b : Role::a), offset_of(Role::c)};
 }
 
-Passage* make_passage(Export symbol, std::unique_ptr<cpu::Choice> cpu) {
-  auto* passage = new (std::nothrow) Passage;
-  if (passage == nullptr) return nullptr;
+Target* make_target(Export symbol, std::unique_ptr<cpu::Choice> cpu) {
+  auto* target = new (std::nothrow) Target;
+  if (target == nullptr) return nullptr;
   const ExportedRoutine& row = symbol.row();
   const auto [m, n, k] = extent_words(symbol);
-  passage->by_address = symbol.spelling().convention == Convention::fortran;
-  passage->is_wide = cpu->caller_width == Width::ilp64;
+  target->by_address = symbol.spelling().convention == Convention::fortran;
+  target->is_wide = cpu->caller_width == Width::ilp64;
   // A batch of no groups may pass null for its arrays of extents.
-  passage->gate = row.form == Form::single ? gate_for(passage->by_address, passage->is_wide, m, k - m + 1)
-                                           : closed_gate();
-  passage->function = cpu->function;
-  passage->m_offset = Frame::offset_of_word(m);
-  passage->n_offset = Frame::offset_of_word(n);
-  passage->k_offset = Frame::offset_of_word(k);
-  if (!symbol.is_of_lapack()) passage->operand_offsets = operand_offsets(symbol);
-  passage->has_side = has_side(row.routine.family);
-  passage->goes_by_edge = symbol.is_of_lapack();
-  passage->symbol = symbol;
-  passage->name = symbol.symbol();
-  passage->cpu = std::move(cpu);
-  return passage;
+  target->gate = row.form == BatchForm::single ? gate_for(target->by_address, target->is_wide, m, k - m + 1)
+                                               : closed_gate();
+  target->function = cpu->function;
+  target->m_offset = Frame::offset_of_word(m);
+  target->n_offset = Frame::offset_of_word(n);
+  target->k_offset = Frame::offset_of_word(k);
+  if (!symbol.is_of_lapack()) target->operand_offsets = operand_offsets(symbol);
+  target->has_side = has_side(row.routine.family);
+  target->goes_by_edge = symbol.is_of_lapack();
+  target->symbol = symbol;
+  target->name = symbol.symbol();
+  target->cpu = std::move(cpu);
+  return target;
 }
 
 /// Needs the objects held, so that the last to write has read the latest settings.
-void set_bounds(const Passage& passage) {
-  const ExportedRoutine& row = passage.symbol.row();
-  const std::uint64_t volume = unrecorded_volume(*passage.cpu, row.routine);
-  passage.direct_batch_volume = volume;
-  passage.direct_volume = row.form == Form::single ? volume : 0;
-  passage.direct_edge = edge_of(passage.direct_volume);
+void set_bounds(const Target& target) {
+  const ExportedRoutine& row = target.symbol.row();
+  const std::uint64_t volume = unrecorded_volume(*target.cpu, row.routine);
+  target.direct_batch_volume = volume;
+  target.direct_volume = row.form == BatchForm::single ? volume : 0;
+  target.direct_edge = edge_of(target.direct_volume);
 }
 
 }  // namespace
 
-void refresh_passages() {
+void refresh_targets() {
   loader::with_objects_held([] {
     for (const Binding& binding : pool()) {
-      if (const Passage* passage = passages[stub_of(binding)]) set_bounds(*passage);
+      if (const Target* target = targets[stub_of(binding)]) set_bounds(*target);
     }
   });
 }
@@ -148,24 +150,24 @@ void forget_unloaded(int first_doubtful) {
   for (Binding& binding : pool()) {
     if (binding.kind == Binding::Kind::unused || binding.kind == Binding::Kind::orphan) continue;
     if (loader::position_of(owner_of(binding)) < 0) {
-      delete passages[stub_of(binding)].exchange(nullptr);
+      delete targets[stub_of(binding)].exchange(nullptr);
       binding.kind =
           loader::is_missed(binding.origin.provider) ? Binding::Kind::orphan : Binding::Kind::unused;
     } else if (loader::position_of(owner_of(binding)) >= first_doubtful) {
-      passages[stub_of(binding)] = nullptr;  // A call may still be using it.
+      targets[stub_of(binding)] = nullptr;  // A call may still be using it.
     }
   }
 }
 
 // Holds no lock, since it calls the library. Threads that race each make one, and the first is kept.
-const Passage* passage_of(std::size_t stub) {
-  const Passage* current = passages[stub];
+const Target* target_of(std::size_t stub) {
+  const Target* current = targets[stub];
   if (current != nullptr) return current;
   const Export symbol{bindings[stub].symbol};
   auto cpu = choose_cpu_route(symbol.spelling(), symbol.row().routine, symbol.row().name.data(),
                               bindings[stub].origin);
-  const Passage* made = cpu ? make_passage(symbol, std::move(cpu)) : nullptr;
-  if (!passages[stub].compare_exchange_strong(current, made)) {
+  const Target* made = cpu ? make_target(symbol, std::move(cpu)) : nullptr;
+  if (!targets[stub].compare_exchange_strong(current, made)) {
     delete made;
     return current;
   }

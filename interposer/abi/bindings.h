@@ -13,7 +13,7 @@
 namespace blasoff {
 
 /// All that a call through a stub needs. It is made at the first call, and only its bounds ever change.
-struct Passage {
+struct Target {
   // The stubs know the places of these three.
   const void* gate = nullptr;
   mutable std::atomic<std::uint64_t> direct_edge =
@@ -42,8 +42,8 @@ struct Binding {
   enum class Kind : std::uint8_t {
     unused,  ///< Also for an export, whose callers may differ in what they would have got.
     routine,
-    waiting,  ///< For one slot, which the loader would not have filled before the first call.
-    orphan,   ///< Its library has gone, and a slot may still hold it.
+    waiting,  ///< For one GOT entry, which the loader would not have filled before the first call.
+    orphan,   ///< Its library has gone, and a GOT entry may still hold it.
     dlsym,
     dlclose,
     cuda_start,  ///< The program's own `cuInit`, or the function through which it finds that.
@@ -62,7 +62,7 @@ struct Binding {
 extern constinit std::array<Binding, stub_count> bindings;
 /// A plain array, which `blasoff_route` can read with no call in any build.
 // NOLINTNEXTLINE(modernize-avoid-c-arrays)
-extern constinit std::atomic<const Passage*> passages[stub_count] asm("blasoff_passages");
+extern constinit std::atomic<const Target*> targets[stub_count] asm("blasoff_targets");
 
 // ---- These need the objects held, and give 0 if no stub is left.
 
@@ -77,9 +77,9 @@ std::size_t waiting_stub(Binding::Kind kind, Export symbol, const link_map* impo
 void forget_unloaded(int first_doubtful);
 
 /// For after a change of the settings, or of who wants to know of small calls.
-void refresh_passages();
+void refresh_targets();
 
 /// Null if the host has no memory for it, or nothing good stands behind an optional symbol.
-const Passage* passage_of(std::size_t stub);
+const Target* target_of(std::size_t stub);
 
 }  // namespace blasoff

@@ -8,24 +8,24 @@ const char* blasoff_check(const char* toml) { return blasoff::check_settings(tom
 
 int blasoff_configure(const char* toml) {
   const int change = blasoff::change_settings(toml);
-  blasoff::refresh_passages();
+  blasoff::refresh_targets();
   return change;
 }
 
 void blasoff_undo(int change) {
   blasoff::undo_settings(change);
-  blasoff::refresh_passages();
+  blasoff::refresh_targets();
 }
 
 int blasoff_begin_profile(const char* path) {
   const int profile = blasoff::begin_profile(path);
-  blasoff::refresh_passages();
+  blasoff::refresh_targets();
   return profile;
 }
 
 void blasoff_end_profile(int profile) {
   blasoff::end_profile(profile);
-  blasoff::refresh_passages();
+  blasoff::refresh_targets();
 }
 
 const char* blasoff_meaning(const char* reason) {

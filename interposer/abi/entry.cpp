@@ -12,14 +12,14 @@
 #include "cpu/nesting.h"
 #include "cpu/reentry.h"
 #include "runtime/blas_operation.h"
-#include "system/errand.h"
+#include "system/task.h"
 
 namespace blasoff {
 namespace {
 
-Arguments arguments_in(const Frame& frame, Convention convention, const ExportedRoutine& row) {
-  const Signature signature(convention, row.routine.family, row.form);
-  Arguments arguments;
+BlasArguments arguments_in(const Frame& frame, Convention convention, const ExportedRoutine& row) {
+  const BlasSignature signature(convention, row.routine.family, row.form);
+  BlasArguments arguments;
   int words = 0;
   int reals = 0;
   for (std::size_t position = 0; position < signature.size(); ++position) {
@@ -35,42 +35,42 @@ Arguments arguments_in(const Frame& frame, Convention convention, const Exported
   return arguments;
 }
 
-void run_on_cpu(const Passage& passage, const Request& request, const Arguments& arguments) {
-  if (passage.function == nullptr)
-    return request.for_each_call([&](const Call& call) { passage.cpu->library.run(call); });
-  const ExportedRoutine& row = passage.symbol.row();
+void run_on_cpu(const Target& target, const Request& request, const BlasArguments& arguments) {
+  if (target.function == nullptr)
+    return request.for_each_call([&](const Call& call) { target.cpu->library.run(call); });
+  const ExportedRoutine& row = target.symbol.row();
   cpu::expect_reentry(request.first());
-  invoke(passage.symbol.spelling().convention, row.routine, row.form, passage.function, arguments);
+  invoke(target.symbol.spelling().convention, row.routine, row.form, target.function, arguments);
   cpu::expect_no_reentry();
 }
 
 /// Decodes a call, runs it somewhere, and reports it.
-void* handle(const Passage& passage, const Frame& frame) {
-  const ExportedRoutine& row = passage.symbol.row();
-  const cpu::Choice& choice = *passage.cpu;
-  const Interface interface { passage.symbol.spelling().convention, row.routine, choice.caller_width };
-  const Arguments arguments = arguments_in(frame, interface.convention, row);
-  if (row.form != Form::single && !every_pointer_is_checked &&
-      batch_volume(interface, row.form, arguments) < static_cast<double>(passage.direct_batch_volume))
-    return passage.function;
+void* handle(const Target& target, const Frame& frame) {
+  const ExportedRoutine& row = target.symbol.row();
+  const cpu::Choice& choice = *target.cpu;
+  const Interface interface { target.symbol.spelling().convention, row.routine, choice.caller_width };
+  const BlasArguments arguments = arguments_in(frame, interface.convention, row);
+  if (row.form != BatchForm::single && !every_pointer_is_checked &&
+      batch_volume(interface, row.form, arguments) < static_cast<double>(target.direct_batch_volume))
+    return target.function;
 
   const Request request(interface, row.form, arguments);
   const link_map* caller = loader::object_holding(frame.return_address());
   const std::optional<cpu::OuterCall> outer = cpu::enclosing_lapack(&frame, caller);
-  if (Errand::is_in_own_work() || cpu::is_reentry(request.first(), &frame) || (outer && !outer->rules.blas)) {
-    run_on_cpu(passage, request, arguments);
+  if (Task::is_in_own_work() || cpu::is_reentry(request.first(), &frame) || (outer && !outer->rules.blas)) {
+    run_on_cpu(target, request, arguments);
     return nullptr;
   }
-  Record record{.symbol = passage.name.data(),
+  Record record{.symbol = target.name.data(),
                 .caller = caller != nullptr ? caller->l_name : "",
                 .cpu_blas = choice.path.c_str(),
-                .cpu_make = choice.description.c_str()};
+                .cpu_vendor = choice.description.c_str()};
   BlasOperation operation(request, choice.library);
   const Routing routing = try_offload(operation, outer, record);
   // The row of an illegal call comes first, since xerbla may not return.
   const bool is_invalid = routing.reason == Reason::invalid_arguments;
   if (is_invalid) report_call(record, routing);
-  if (!routing.is_done) run_on_cpu(passage, request, arguments);
+  if (!routing.is_done) run_on_cpu(target, request, arguments);
   if (!is_invalid) report_call(record, routing);
   return nullptr;
 }
@@ -83,48 +83,46 @@ void* handle(const Passage& passage, const Frame& frame) {
 
 /// A negative extent counts as huge.
 [[gnu::always_inline, gnu::no_sanitize("address", "thread", "undefined")]] inline std::uint64_t extent_at(
-    const Passage& passage, const Frame& frame, int offset) {
+    const Target& target, const Frame& frame, int offset) {
   const void* word = reinterpret_cast<const char*>(&frame) + offset;
-  if (passage.by_address) word = frame.at<const void*>(offset);
-  if (passage.is_wide) return *static_cast<const std::uint64_t*>(word);
+  if (target.by_address) word = frame.at<const void*>(offset);
+  if (target.is_wide) return *static_cast<const std::uint64_t*>(word);
   return static_cast<std::uint64_t>(*static_cast<const std::int32_t*>(word));
 }
 
 /// Whether the call is too small to be offloaded or reported. It takes no lock, and writes nothing.
-[[gnu::no_sanitize("address", "thread", "undefined")]] bool is_small(const Passage& passage,
+[[gnu::no_sanitize("address", "thread", "undefined")]] bool is_small(const Target& target,
                                                                      const Frame& frame) {
-  const std::uint64_t bound = passage.direct_volume.load(std::memory_order_relaxed);
+  const std::uint64_t bound = target.direct_volume.load(std::memory_order_relaxed);
   if (bound == 0) return false;
-  const std::uint64_t m = extent_at(passage, frame, passage.m_offset);
-  const std::uint64_t n = extent_at(passage, frame, passage.n_offset);
+  const std::uint64_t m = extent_at(target, frame, target.m_offset);
+  const std::uint64_t n = extent_at(target, frame, target.n_offset);
   // Where the side decides k, the larger extent is taken.
-  const std::uint64_t k = passage.has_side ? std::max(m, n) : extent_at(passage, frame, passage.k_offset);
-  if (passage.goes_by_edge) return std::max({m, n, k}) < passage.direct_edge.load(std::memory_order_relaxed);
+  const std::uint64_t k = target.has_side ? std::max(m, n) : extent_at(target, frame, target.k_offset);
+  if (target.goes_by_edge) return std::max({m, n, k}) < target.direct_edge.load(std::memory_order_relaxed);
   std::uint64_t volume = 0;
   const bool is_huge = __builtin_mul_overflow(m, n, &volume) || __builtin_mul_overflow(volume, k, &volume);
   return !is_huge && volume < bound;
 }
 
 /// LAPACK's operands are always taken to be the host's.
-bool may_have_cuda_operand(const Passage& passage, const Frame& frame) {
-  if (!every_pointer_is_checked.load(std::memory_order_relaxed) || passage.symbol.is_of_lapack())
-    return false;
-  const auto [a, b, c] = passage.operand_offsets;
+bool may_have_cuda_operand(const Target& target, const Frame& frame) {
+  if (!every_pointer_is_checked.load(std::memory_order_relaxed) || target.symbol.is_of_lapack()) return false;
+  const auto [a, b, c] = target.operand_offsets;
   return !are_host_pointers({frame.at<const void*>(a), frame.at<const void*>(b), frame.at<const void*>(c)});
 }
 
 void* route_to_routine(std::size_t stub, Frame& frame) {
-  const bool is_first = passages[stub] == nullptr;
-  const Passage* passage = passage_of(stub);
-  if (passage == nullptr) {
+  const bool is_first = targets[stub] == nullptr;
+  const Target* target = target_of(stub);
+  if (target == nullptr) {
     void* const function = bindings[stub].origin.function;
     if (function == nullptr) give_up();
     return function;
   }
   if (is_first) return address_of_stub(stub);
-  void* const next =
-      passage->symbol.is_of_lapack() ? handle_lapack(*passage, frame) : handle(*passage, frame);
-  if (take_news_of_tuned_rates()) refresh_passages();
+  void* const next = target->symbol.is_of_lapack() ? handle_lapack(*target, frame) : handle(*target, frame);
+  if (take_news_of_tuned_rates()) refresh_targets();
   return next;
 }
 
@@ -149,9 +147,9 @@ void* route_to_routine(std::size_t stub, Frame& frame) {
 }  // namespace
 
 void* blasoff_route(std::size_t stub, Frame* frame) {
-  const Passage* passage = passages[stub].load(std::memory_order_acquire);
-  if (passage != nullptr && is_small(*passage, *frame) && !may_have_cuda_operand(*passage, *frame))
-    return passage->function;
+  const Target* target = targets[stub].load(std::memory_order_acquire);
+  if (target != nullptr && is_small(*target, *frame) && !may_have_cuda_operand(*target, *frame))
+    return target->function;
   return route_slowly(stub, *frame);
 }
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "blas/routine.h"
+#include "base/routine.h"
 #include "blas/signature.h"
 #include "blas/spelling.h"
 
@@ -35,39 +35,46 @@ namespace blasoff {
 /// Holds no pointers, so that a table of them costs no relocations at start-up.
 struct ExportedRoutine {
   Routine routine;
-  Form form;
+  BatchForm form;
   std::array<char, 20> name;  ///< Such as "zgemm3m", which is another name for the routine zgemm.
 };
 
 #define BLASOFF_ROW(p, name, NAME, family, form) \
-  ExportedRoutine{{Precision::p, Family::family}, Form::form, {#name}},
+  ExportedRoutine{{Precision::p, Family::family}, BatchForm::form, {#name}},
 #define BLASOFF_ROWS(precisions, ...) BLASOFF_IN_##precisions(BLASOFF_ROW, __VA_ARGS__)
 inline constexpr std::array exported_routines{BLASOFF_ROUTINES(BLASOFF_ROWS)
                                                   BLASOFF_LAPACK_EXPORTS(BLASOFF_ROW)};
+inline constexpr std::array lapacke_routines{BLASOFF_LAPACKE_EXPORTS(BLASOFF_ROW)};
 #undef BLASOFF_ROWS
 #undef BLASOFF_ROW
 
-/// LAPACK has only the Fortran spellings, which come first.
+/// LAPACK's rows have only the Fortran spellings, which come first.
 inline constexpr std::size_t fortran_spellings =
     std::ranges::count(spellings, Convention::fortran, &Spelling::convention);
 
-/// One exported symbol, by its place in the order of the stubs.
+/// One exported symbol, by its place in the order of the stubs: first BLAS's, then LAPACK's, then LAPACKE's.
 struct Export {
   static constexpr std::size_t blas_rows = std::ranges::count_if(
       exported_routines, [](const ExportedRoutine& row) { return !is_lapack(row.routine.family); });
-  static constexpr std::size_t blas_count = blas_rows * spellings.size();
-  static constexpr std::size_t count =
-      blas_count + (exported_routines.size() - blas_rows) * fortran_spellings;
+  static constexpr std::size_t first_of_lapack = blas_rows * spellings.size();
+  static constexpr std::size_t first_of_lapacke =
+      first_of_lapack + (exported_routines.size() - blas_rows) * fortran_spellings;
+  static constexpr std::size_t count = first_of_lapacke + lapacke_routines.size() * lapacke_spellings.size();
 
   std::size_t index;
 
-  bool is_of_lapack() const { return index >= blas_count; }
+  /// LAPACKE counts as LAPACK too.
+  bool is_of_lapack() const { return index >= first_of_lapack; }
+  bool is_of_lapacke() const { return index >= first_of_lapacke; }
   const ExportedRoutine& row() const {
-    return exported_routines[is_of_lapack() ? blas_rows + (index - blas_count) / fortran_spellings
-                                            : index / spellings.size()];
+    if (is_of_lapacke()) return lapacke_routines[(index - first_of_lapacke) / lapacke_spellings.size()];
+    if (is_of_lapack()) return exported_routines[blas_rows + (index - first_of_lapack) / fortran_spellings];
+    return exported_routines[index / spellings.size()];
   }
   const Spelling& spelling() const {
-    return spellings[is_of_lapack() ? (index - blas_count) % fortran_spellings : index % spellings.size()];
+    if (is_of_lapacke()) return lapacke_spellings[(index - first_of_lapacke) % lapacke_spellings.size()];
+    if (is_of_lapack()) return spellings[(index - first_of_lapack) % fortran_spellings];
+    return spellings[index % spellings.size()];
   }
   Spelling::Symbol symbol() const { return spelling().spell(row().name.data()); }
 };

@@ -1,7 +1,7 @@
 // The stubs, and a call's arguments as they leave them.
 //
-// Every export is a stub, and so is each address that we put into a program's slots. A stub has only its
-// number. It saves the argument registers and asks `blasoff_route`, then jumps where that says with the
+// Every export is a stub, and so is each address that we put into a program's GOT entries. A stub has only
+// its number. It saves the argument registers and asks `blasoff_route`, then jumps where that says with the
 // arguments untouched. So no code is made at run time, and a function of any type can be handed on.
 #pragma once
 
@@ -12,7 +12,7 @@
 namespace blasoff {
 
 inline constexpr std::size_t stub_bytes = 16;
-#define BLASOFF_STUB_COUNT 8192  // NOLINT(modernize-macro-to-enum): the assembler needs it too
+#define BLASOFF_STUB_COUNT 11264  // NOLINT(modernize-macro-to-enum): the assembler needs it too
 inline constexpr std::size_t stub_count = BLASOFF_STUB_COUNT;
 
 /// Offsets in bytes, which stubs.cpp fixes.
@@ -83,7 +83,7 @@ extern "C" {
 }
 
 /// On x86-64, saving and restoring the registers would be most of a small call's cost. So a stub first goes
-/// through its passage's gate, which compares `count` extents from the argument `first` on with one bound,
+/// through its target's gate, which compares `count` extents from the argument `first` on with one bound,
 /// where they are.
 inline const void* gate_for([[maybe_unused]] bool by_address, [[maybe_unused]] bool is_wide,
                             [[maybe_unused]] std::size_t first, [[maybe_unused]] std::size_t count) {

@@ -6,8 +6,8 @@
 
 #include "cpu/nesting.h"
 #include "lapack/row.h"
-#include "runtime/lapack_operation.h"
-#include "system/errand.h"
+#include "runtime/lapacke_operation.h"
+#include "system/task.h"
 
 namespace blasoff {
 
@@ -19,37 +19,68 @@ namespace {
   _exit(127);
 }
 
-}  // namespace
+/// Runs the call somewhere, and reports it. It gives false if the caller's function must still refuse the
+/// call.
+bool run_and_report(LapackOperation& operation, const std::optional<cpu::OuterCall>& outer, Record& record) {
+  const Routing routing = try_offload(operation, outer, record);
+  // The row of an illegal call comes first, since xerbla may not return.
+  const bool is_legal = routing.reason != Reason::invalid_arguments;
+  if (is_legal && !routing.is_done) operation.run_on_cpu(routing);
+  report_call(record, routing);
+  return is_legal;
+}
 
-void* handle_lapack(const Passage& passage, Frame& frame) {
-  if (passage.function == nullptr) end_for_lack_of(passage.name.data());
-  const cpu::Choice& choice = *passage.cpu;
-  const link_map* caller = loader::object_holding(frame.return_address());
-  const std::optional<cpu::OuterCall> outer = cpu::enclosing_lapack(&frame, caller);
-  if (!choice.is_good || Errand::is_in_own_work() || (outer && !outer->rules.lapack)) return passage.function;
-
-  const Routine routine = passage.symbol.row().routine;
+void* handle_fortran(const Target& target, Frame& frame, const CpuLapack& cpu, Record& record) {
+  const Routine routine = target.symbol.row().routine;
   lapack::Arguments arguments(lapack::signature_of(routine));
   for (std::size_t position = 0; position < arguments.size(); ++position)
     arguments.at(position) = frame.word<void*>(static_cast<int>(position));
-  const lapack::Problem problem = lapack::decode(routine, choice.caller_width, arguments);
-  if (problem.is_query()) return passage.function;
-
-  Record record{.symbol = passage.name.data(),
-                .caller = caller != nullptr ? caller->l_name : "",
-                .cpu_blas = choice.path.c_str(),
-                .cpu_make = choice.description.c_str()};
-  LapackOperation operation(problem, {passage.function, choice.library, passage.name}, outer);
-  const Routing routing = try_offload(operation, outer, record);
-  if (routing.reason == Reason::invalid_arguments) {
-    // The row comes first, since xerbla may not return.
-    report_call(record, routing);
-    return passage.function;
-  }
-  if (!routing.is_done) operation.run_on_cpu(routing);
-  report_call(record, routing);
+  const lapack::Problem problem = lapack::decode(routine, target.cpu->caller_width, arguments);
+  if (problem.is_query()) return target.function;
+  LapackOperation operation(problem, cpu);
+  if (!run_and_report(operation, cpu.outer, record)) return target.function;
   frame.set_result(0);  // C callers may declare these routines to return an int.
   return nullptr;
+}
+
+void* handle_lapacke(const Target& target, Frame& frame, const CpuLapack& cpu, Record& record) {
+  const Routine routine = target.symbol.row().routine;
+  lapack::LapackeArguments passed{.reals_take_words = frame_layout.reals_take_words};
+  for (std::size_t i = 0; i < lapack::LapackeArguments::most_words(routine); ++i)
+    passed.words[i] = frame.word<std::uint64_t>(static_cast<int>(i));
+  for (std::size_t i = 0; i < passed.reals.size(); ++i)
+    passed.reals[i] = frame.real<double>(static_cast<int>(i));
+  const lapack::LapackeCall call(routine, target.cpu->caller_width,
+                                 target.symbol.spelling().takes_workspace(), passed);
+  if (!call.is_usual()) return target.function;
+  LapackeOperation operation(call, passed, target.function, cpu);
+  if (!run_and_report(operation, cpu.outer, record)) return target.function;
+  frame.set_result(call.problem().info());
+  return nullptr;
+}
+
+}  // namespace
+
+void* handle_lapack(const Target& target, Frame& frame) {
+  if (target.function == nullptr) end_for_lack_of(target.name.data());
+  const cpu::Choice& choice = *target.cpu;
+  if (!choice.is_good || Task::is_in_own_work()) return target.function;
+  const link_map* caller = loader::object_holding(frame.return_address());
+  const std::optional<cpu::OuterCall> outer = cpu::enclosing_lapack(&frame, caller);
+  if (outer) {
+    const Routine routine = target.symbol.row().routine;
+    // A function of LAPACKE's calls its `_work` twin and the Fortran routine, which are all one call.
+    const bool is_part_of_outer = routine == outer->routine || is_only_timed(routine.family);
+    if (is_part_of_outer || !outer->rules.lapack) return target.function;
+  }
+
+  Record record{.symbol = target.name.data(),
+                .caller = caller != nullptr ? caller->l_name : "",
+                .cpu_blas = choice.path.c_str(),
+                .cpu_vendor = choice.description.c_str()};
+  const CpuLapack cpu{choice.fortran_function, choice.library, target.name, outer};
+  if (target.symbol.is_of_lapacke()) return handle_lapacke(target, frame, cpu, record);
+  return handle_fortran(target, frame, cpu, record);
 }
 
 }  // namespace blasoff

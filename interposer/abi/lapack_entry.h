@@ -6,6 +6,6 @@ namespace blasoff {
 
 /// Decodes a LAPACK call, runs it somewhere, and reports it. Gives the function to jump to, or null if the
 /// call has been done.
-void* handle_lapack(const Passage& passage, Frame& frame);
+void* handle_lapack(const Target& target, Frame& frame);
 
 }  // namespace blasoff

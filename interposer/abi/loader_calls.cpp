@@ -9,7 +9,7 @@
 #include "config/environment.h"
 #include "cpu/recognition.h"
 #include "loader/dependencies.h"
-#include "system/errand.h"
+#include "system/task.h"
 
 namespace blasoff {
 namespace {
@@ -21,7 +21,8 @@ using loader::Definition;
 bool has_routines_like(Export symbol, const link_map* asker) {
   const loader::ElfObject object(asker);
   if (cpu::only_forwards(object)) return false;
-  for (std::size_t index = 0; index < (symbol.is_of_lapack() ? Export::count : Export::blas_count); ++index) {
+  for (std::size_t index = 0; index < (symbol.is_of_lapack() ? Export::count : Export::first_of_lapack);
+       ++index) {
     if (object.find({Export{index}.symbol().data()}) != nullptr) return true;
   }
   return false;
@@ -49,7 +50,7 @@ class Lookup {
     void* address = dlsym_(handle_, name_);
     const link_map* holder = loader::object_holding(address);
     if (holder == loader::our_object()) return in_place_of_ours();
-    if (holder == nullptr || !wraps_handle_lookups() || Errand::is_in_own_work() ||
+    if (holder == nullptr || !wraps_handle_lookups() || Task::is_in_own_work() ||
         has_routines_like(symbol_, asker_))
       return address;
     loader::with_objects_held([&] {
@@ -83,7 +84,7 @@ class Lookup {
       }
     });
     if (found.is_doubtful) address = loader::settle_doubt(found, name_);
-    if (stand_in != 0 && passage_of(stand_in) != nullptr) address = address_of_stub(stand_in);
+    if (stand_in != 0 && target_of(stand_in) != nullptr) address = address_of_stub(stand_in);
     // `dlerror` must describe this lookup: nothing after a success, and the loader's own message after a
     // failure. A search of the libraries behind blasoff fails too, and so leaves that message.
     if (address != nullptr) {
@@ -111,7 +112,7 @@ bool starts_cuda(const char* name) {
 }
 
 void* on_cuda_start(const Binding& binding) {
-  if (!Errand::is_in_own_work()) notice_program_starting_cuda();
+  if (!Task::is_in_own_work()) notice_program_starting_cuda();
   return binding.origin.function;
 }
 

@@ -9,7 +9,7 @@
 #include "abi/loader_calls.h"
 #include "cpu/recognition.h"
 #include "loader/dependencies.h"
-#include "loader/slot_writer.h"
+#include "loader/got_writer.h"
 #include "system/placement.h"
 
 namespace blasoff {
@@ -20,13 +20,13 @@ using loader::Definition;
 using loader::Reference;
 
 /// The loader adds objects at the end of its list, so those that have been bound are a first part of it.
-struct Progress {
+struct BindingProgress {
   int bound_objects = 0;
   std::uint64_t unloads = 0;
   bool has_begun = false;
   bool is_idle = false;  ///< Another copy of blasoff was here first.
 };
-constinit Progress progress;
+constinit BindingProgress progress;
 /// Set before any stub can be reached.
 constinit std::optional<loader::ElfObject> ourselves;
 
@@ -76,14 +76,14 @@ class ObjectBinder {
     return loader::find_for(importer_, object_.name_of(reference), cpu::is_interposer);
   }
 
-  /// Until its first call, such a slot leads to the object's own code for asking the loader.
+  /// Until its first call, such a GOT entry leads to the object's own code for asking the loader.
   bool is_waiting(const Reference& reference, const void* value) const {
     if (reference.kind != Reference::Kind::call || loader::object_holding(value) != importer_) return false;
     return reference.symbol->st_shndx == SHN_UNDEF || value != object_.address_of(*reference.symbol);
   }
 
   void bind_routine(Export symbol, const Reference& reference) {
-    auto* const value = static_cast<char*>(loader::read_slot(reference.slot)) - reference.addend;
+    auto* const value = static_cast<char*>(loader::read_got_entry(reference.entry)) - reference.addend;
     if (stub_at(value) >= Export::count && stub_at(value) < stub_count) return;
     const link_map* holder = loader::object_holding(value);
     if (holder == nullptr) return;
@@ -112,37 +112,37 @@ class ObjectBinder {
       address = stand_in_for(symbol, importer_);
     }
     if (address == value) return;
-    writer_.write(reference.slot,
+    writer_.write(reference.entry,
                   address == nullptr ? nullptr : static_cast<char*>(address) + reference.addend);
   }
 
   /// Leaves the lookup to the first call. False if no stub is left.
   bool defer(Kind kind, Export symbol, const Reference& reference) {
     const std::size_t stub = waiting_stub(kind, symbol, importer_, reference);
-    if (stub != 0) writer_.write(reference.slot, address_of_stub(stub));
+    if (stub != 0) writer_.write(reference.entry, address_of_stub(stub));
     return stub != 0;
   }
 
   /// The loader took our export for the library's variable, and so copied nothing.
   void copy_variable(const Reference& reference) {
     const Definition found = loader::find_global(object_.name_of(reference), cpu::is_interposer, importer_);
-    void* own = static_cast<void*>(reference.slot);
+    void* own = static_cast<void*>(reference.entry);
     if (found && loader::is_permanent(importer_) && !is_ahead_of_us(found.object) && writer_.open(own))
       std::memcpy(own, found.address, std::min(found.symbol->st_size, reference.symbol->st_size));
   }
 
   void watch(Kind kind, const Reference& reference) {
-    const void* value = loader::read_slot(reference.slot);
+    const void* value = loader::read_got_entry(reference.entry);
     const Definition found = look_up(reference);
     if (!found || found.object == importer_ || (value != found.address && !is_waiting(reference, value)))
       return;
     if (const std::size_t stub = shared_stub(kind, {}, {found.object, found.address}))
-      writer_.write(reference.slot, address_of_stub(stub));
+      writer_.write(reference.entry, address_of_stub(stub));
   }
 
   const link_map* importer_;
   loader::ElfObject object_;
-  loader::SlotWriter writer_;
+  loader::GotWriter writer_;
 };
 
 void begin() {
@@ -211,11 +211,11 @@ void* resolve_waiting(Binding& binding) {
   }
   void* address =
       found ? address_for(symbol, found, binding.importer) : stand_in_for(symbol, binding.importer);
-  loader::SlotWriter(binding.importer).write(binding.reference.slot, address);
+  loader::GotWriter(binding.importer).write(binding.reference.entry, address);
   return address;
 }
 
-/// The slot is unknown, so the caller is taken to be where the call returns to.
+/// The GOT entry is unknown, so the caller is taken to be where the call returns to.
 void* resolve_export(Export symbol, const void* caller) {
   const link_map* importer = loader::object_holding(caller);
   bind_objects(importer != nullptr ? importer : loader::first_object());
@@ -233,7 +233,7 @@ void* resolve_export(Export symbol, const void* caller) {
 }  // namespace
 
 std::optional<Export> export_named(const char* name) {
-  if (std::strchr("sdczSDCZ", name[0]) == nullptr ||
+  if (std::strchr("sdczSDCZL", name[0]) == nullptr ||
       strnlen(name, sizeof(Spelling::Symbol)) == sizeof(Spelling::Symbol))
     return std::nullopt;
   if (!ourselves) return std::nullopt;
@@ -262,7 +262,7 @@ void* address_for(Export symbol, const Definition& found, const link_map* import
   if (keeps_loaded) loader::note_dependency(importer, found.object);
   const bool is_genuine =
       symbol.is_of_lapack()
-          ? cpu::is_lapack(found, symbol.spelling())
+          ? cpu::is_lapack(found, symbol.spelling(), symbol.row().routine)
           : cpu::is_blas(found, symbol.spelling(), symbol.row().name.data(), found.object == importer);
   if (!is_genuine) return found.address;
   return stub_or(shared_stub(Kind::routine, symbol, {found.object, found.address}), found.address);
@@ -295,7 +295,7 @@ void* resolve_unplaced(std::size_t stub) {
     if (address == nullptr) address = stand_in_for({binding.symbol}, binding.importer);
     if (const link_map* provider = loader::object_holding(address))
       loader::note_dependency(binding.importer, provider);
-    loader::SlotWriter(binding.importer).write(reference.slot, address);
+    loader::GotWriter(binding.importer).write(reference.entry, address);
   });
   warn_of_unknown_loader();
   errno = error;

@@ -10,7 +10,7 @@ namespace blasoff {
 
 std::optional<Export> export_named(const char* name);
 
-/// Rewrites the slots of the objects that are new, as far as they are sure to be ready if `ready` is.
+/// Rewrites the GOT entries of the objects that are new, as far as they are sure to be ready if `ready` is.
 void bind_objects_up_to(const link_map* ready);
 /// For after a `dlclose`, with the count of loads from before it.
 void notice_unloading(std::uint64_t loads_before);

@@ -10,6 +10,7 @@
 #define IN_PRECISION(p, name, NAME, ...) BLASOFF_SPELLINGS(IN_SPELLING, name, NAME)
 #define EXPORTS(precisions, ...) BLASOFF_IN_##precisions(IN_PRECISION, __VA_ARGS__)
 #define IN_FORTRAN(p, name, NAME, ...) BLASOFF_FORTRAN_SPELLINGS(IN_SPELLING, name, NAME)
+#define IN_LAPACKE(p, name, NAME, ...) BLASOFF_LAPACKE_SPELLINGS(IN_SPELLING, name, NAME)
 #define QUOTED(text) #text
 #define NUMBER(macro) QUOTED(macro)
 
@@ -67,7 +68,7 @@ R"(
 
 .macro blasoff_all_gates
 blasoff_try_gate:
-  lea blasoff_passages(%rip), %r10
+  lea blasoff_targets(%rip), %r10
   mov (%r10, %r11, 8), %r10
   test %r10, %r10
   jz blasoff_enter
@@ -186,7 +187,7 @@ R"(
 
 #else
 
-// The caller reloads its own TOC pointer after any call through a slot or a pointer.
+// The caller reloads its own TOC pointer after any call through a GOT entry or a pointer.
 R"(
 .macro blasoff_load_number_and_enter
   li 11, blasoff_number
@@ -274,7 +275,7 @@ R"(
 .globl blasoff_stubs
 .hidden blasoff_stubs
 blasoff_stubs:
-)" BLASOFF_ROUTINES(EXPORTS) BLASOFF_LAPACK_EXPORTS(IN_FORTRAN) R"(
+)" BLASOFF_ROUTINES(EXPORTS) BLASOFF_LAPACK_EXPORTS(IN_FORTRAN) BLASOFF_LAPACKE_EXPORTS(IN_LAPACKE) R"(
 .rept )" NUMBER(BLASOFF_STUB_COUNT) R"( - blasoff_number
   blasoff_stub
 .endr

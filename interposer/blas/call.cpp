@@ -119,4 +119,33 @@ Call call_of_shape(Routine routine, std::int64_t m, std::int64_t n, std::int64_t
   return call;
 }
 
+Call sweep_of(Routine routine, Side side, const View& triangle, Op op, Diag diag, const View& b,
+              Scalar alpha) {
+  return {.routine = routine,
+          .op_a = op,
+          .side = side,
+          .uplo = static_cast<Uplo>(triangle.part),
+          .diag = diag,
+          .m = b.rows,
+          .n = b.cols,
+          .k = triangle.rows,
+          .alpha = alpha,
+          .a = triangle,
+          .c = b};
+}
+
+Call hermitian_update_of(Precision precision, double alpha, Op op, const View& a, double beta,
+                         const View& c) {
+  return {.routine = {precision, is_complex(precision) ? Family::herk : Family::syrk},
+          .op_a = op,
+          .uplo = static_cast<Uplo>(c.part),
+          .m = c.rows,
+          .n = c.rows,
+          .k = op == Op::none ? a.cols : a.rows,
+          .alpha = alpha,
+          .beta = beta,
+          .a = a,
+          .c = c};
+}
+
 }  // namespace blasoff

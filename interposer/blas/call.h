@@ -1,8 +1,8 @@
 // One value for any level-3 call, or for a tile step of one: column-major and 64-bit.
 #pragma once
 
-#include "blas/fixed_list.h"
-#include "blas/routine.h"
+#include "base/fixed_list.h"
+#include "base/routine.h"
 #include "blas/scalar.h"
 #include "blas/view.h"
 
@@ -86,6 +86,16 @@ inline View op_block(const View& x, Op op, Range down, Range across) {
 /// c = alpha·op_a(a)·op_b(b) + beta·c, in the precision of `parent`.
 Call gemm_of(const Call& parent, Scalar alpha, Op op_a, const View& a, Op op_b, const View& b, Scalar beta,
              const View& c);
+
+/// The trmm or trsm that overwrites `b` with op(triangle) or its inverse, times b from that side, times
+/// alpha.
+Call sweep_of(Routine routine, Side side, const View& triangle, Op op, Diag diag, const View& b,
+              Scalar alpha = 1);
+/// c = alpha·op(a)·op(a)ᴴ + beta·c, by herk or syrk, in the triangle that `c` refers to.
+Call hermitian_update_of(Precision precision, double alpha, Op op, const View& a, double beta, const View& c);
+
+/// The letter for an adjoint, which real routines take only as a transpose.
+constexpr Op adjoint_op(Precision precision) { return is_complex(precision) ? Op::adjoint : Op::transpose; }
 
 /// The one or two gemms that set every element of `c` as `call` sets those of its triangle. `call` is a gemm,
 /// a gemmt or a rank update.

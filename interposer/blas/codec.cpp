@@ -149,8 +149,8 @@ void transpose_problem(Call& call) {
 
 }  // namespace
 
-Decoded decode(const Interface& interface, const Arguments& arguments) {
-  const Signature signature(interface.convention, interface.routine.family);
+Decoded decode(const Interface& interface, const BlasArguments& arguments) {
+  const BlasSignature signature(interface.convention, interface.routine.family);
   Decoded decoded{.call = {.routine = interface.routine}};
   Call& call = decoded.call;
   for (std::size_t i = 0; i < signature.size(); ++i) {
@@ -174,13 +174,13 @@ Decoded decode(const Interface& interface, const Arguments& arguments) {
 }
 
 void invoke(const Interface& interface, void* function, const Call& call) {
-  const Signature signature(interface.convention, interface.routine.family);
+  const BlasSignature signature(interface.convention, interface.routine.family);
   alignas(StoredScalar) std::array<std::array<std::byte, sizeof(StoredScalar)>, most_arguments> storage{};
-  Arguments arguments{Argument(std::int64_t{cblas_column_major})};
+  BlasArguments arguments{Argument(std::int64_t{cblas_column_major})};
   for (std::size_t i = 0; i < signature.size(); ++i) {
     visit_member(call, signature[i], Writer{{interface, signature[i]}, arguments[i], storage[i].data()});
   }
-  invoke(interface.convention, interface.routine, Form::single, function, arguments);
+  invoke(interface.convention, interface.routine, BatchForm::single, function, arguments);
 }
 
 bool fits_width(const Call& call, Width width) {

@@ -28,7 +28,7 @@ struct Decoded {
   bool row_major = false;
 };
 
-Decoded decode(const Interface& interface, const Arguments& arguments);
+Decoded decode(const Interface& interface, const BlasArguments& arguments);
 
 /// Calls a BLAS function with the arguments that `call` stands for.
 void invoke(const Interface& interface, void* function, const Call& call);

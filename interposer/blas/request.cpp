@@ -8,7 +8,7 @@ namespace {
 /// A batch's arguments by role.
 class BatchArguments {
  public:
-  BatchArguments(const Interface& interface, Form form, const Arguments& arguments)
+  BatchArguments(const Interface& interface, BatchForm form, const BlasArguments& arguments)
       : interface_(interface), signature_(interface.convention, Family::gemm, form), arguments_(arguments) {}
 
   Argument operator[](Role role) const { return arguments_[signature_.position_of(role)]; }
@@ -45,8 +45,8 @@ class BatchArguments {
 
  private:
   const Interface& interface_;
-  Signature signature_;
-  const Arguments& arguments_;
+  BlasSignature signature_;
+  const BlasArguments& arguments_;
 };
 
 bool is_matrix(Role role) { return role == Role::a || role == Role::b || role == Role::c; }
@@ -54,8 +54,8 @@ bool is_matrix(Role role) { return role == Role::a || role == Role::b || role ==
 /// The plain gemm whose arguments `argument_for` gives. `layer` then makes a batch of each operand.
 template <class ArgumentFor, class Layer>
 Decoded decode_layers(const Interface& interface, ArgumentFor argument_for, Layer layer) {
-  const Signature plain(interface.convention, Family::gemm);
-  Arguments arguments{};
+  const BlasSignature plain(interface.convention, Family::gemm);
+  BlasArguments arguments{};
   for (std::size_t i = 0; i < plain.size(); ++i) arguments[i] = argument_for(plain[i]);
   Decoded decoded = decode(interface, arguments);
   Call& call = decoded.call;
@@ -67,10 +67,10 @@ Decoded decode_layers(const Interface& interface, ArgumentFor argument_for, Laye
 
 }  // namespace
 
-Request::Request(const Interface& interface, Form form, const Arguments& arguments)
+Request::Request(const Interface& interface, BatchForm form, const BlasArguments& arguments)
     : interface_(interface), arguments_(arguments) {
-  if (form != Form::grouped) {
-    first_ = form == Form::single ? decode(interface, arguments) : decode_strided();
+  if (form != BatchForm::grouped) {
+    first_ = form == BatchForm::single ? decode(interface, arguments) : decode_strided();
     return;
   }
   groups_ = BatchArguments(interface, form, arguments).integer(Role::count);
@@ -83,7 +83,7 @@ Request::Request(const Interface& interface, Form form, const Arguments& argumen
 }
 
 Decoded Request::decode_strided() const {
-  const BatchArguments batch(interface_, Form::strided, arguments_);
+  const BatchArguments batch(interface_, BatchForm::strided, arguments_);
   return decode_layers(
       interface_, [&](Role role) { return batch[role]; },
       [&](View& view, Role, Role stride) {
@@ -93,7 +93,7 @@ Decoded Request::decode_strided() const {
 }
 
 Decoded Request::decode_group(std::int64_t group, std::int64_t skipped_matrices) const {
-  const BatchArguments batch(interface_, Form::grouped, arguments_);
+  const BatchArguments batch(interface_, BatchForm::grouped, arguments_);
   const std::int64_t size = batch.integer(batch[Role::group_sizes], group);
   return decode_layers(
       interface_,
@@ -108,10 +108,10 @@ Decoded Request::decode_group(std::int64_t group, std::int64_t skipped_matrices)
       });
 }
 
-double batch_volume(const Interface& interface, Form form, const Arguments& arguments) {
+double batch_volume(const Interface& interface, BatchForm form, const BlasArguments& arguments) {
   const BatchArguments batch(interface, form, arguments);
   const std::int64_t count = batch.integer(Role::count);
-  if (form == Form::strided) {
+  if (form == BatchForm::strided) {
     auto volume = static_cast<double>(count);
     for (const Role role : {Role::m, Role::n, Role::k}) volume *= static_cast<double>(batch.integer(role));
     return std::fabs(volume);

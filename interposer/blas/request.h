@@ -8,7 +8,7 @@ namespace blasoff {
 /// Decodes as it goes, and so allocates nothing.
 class Request {
  public:
-  Request(const Interface& interface, Form form, const Arguments& arguments);
+  Request(const Interface& interface, BatchForm form, const BlasArguments& arguments);
 
   /// The only call of most requests. For a batch with no groups, one with no matrices.
   const Call& first() const { return first_.call; }
@@ -35,12 +35,12 @@ class Request {
   Decoded decode_group(std::int64_t group, std::int64_t skipped_matrices) const;
 
   Interface interface_;
-  const Arguments& arguments_;
+  const BlasArguments& arguments_;
   std::int64_t groups_ = 1;
   Decoded first_;
 };
 
 /// The sum of |m·n·k| over a batch's matrices, read from those arguments alone.
-double batch_volume(const Interface& interface, Form form, const Arguments& arguments);
+double batch_volume(const Interface& interface, BatchForm form, const BlasArguments& arguments);
 
 }  // namespace blasoff

@@ -5,7 +5,7 @@
 #include <complex>
 #include <cstring>
 
-#include "blas/routine.h"
+#include "base/routine.h"
 
 namespace blasoff {
 

@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "blas/routine.h"
+#include "base/routine.h"
 #include "blas/view.h"
 
 namespace blasoff {

@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "blas/routine.h"
+#include "base/routine.h"
 #include "blas/spelling.h"
 
 namespace blasoff {
@@ -20,13 +20,13 @@ enum class Role : std::uint8_t {
 
 /// gemm_batch_strided has a stride for each operand. gemm_batch has an array for each argument, with an
 /// entry for each group of like products, or for each matrix.
-enum class Form : std::uint8_t { single, strided, grouped };
+enum class BatchForm : std::uint8_t { single, strided, grouped };
 
 inline constexpr std::size_t most_arguments = 18;
 
-class Signature {
+class BlasSignature {
  public:
-  constexpr Signature(Convention convention, Family family, Form form = Form::single) {
+  constexpr BlasSignature(Convention convention, Family family, BatchForm form = BatchForm::single) {
     using enum Role;
     if (convention == Convention::cblas) add({layout});
     if (family == Family::gemm) add({op_a, op_b, m, n, k});
@@ -35,13 +35,13 @@ class Signature {
     if (is_rank_update(family)) add({uplo, op_a, n, k});
     if (is_sweep(family)) add({side, uplo, op_a, diag, m, n});
     add({alpha, a, lda});
-    if (form == Form::strided) add({stride_a});
+    if (form == BatchForm::strided) add({stride_a});
     if (!is_sweep(family) && !is_rank_k(family)) add({b, ldb});
-    if (form == Form::strided) add({stride_b});
+    if (form == BatchForm::strided) add({stride_b});
     if (!is_sweep(family)) add({beta});
     add({c, ldc});
-    if (form == Form::strided) add({stride_c, count});
-    if (form == Form::grouped) add({count, group_sizes});
+    if (form == BatchForm::strided) add({stride_c, count});
+    if (form == BatchForm::grouped) add({count, group_sizes});
   }
 
   constexpr std::size_t size() const { return size_; }
@@ -80,12 +80,13 @@ class Argument {
   using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
   std::uint64_t bits_ = 0;
 };
-using Arguments = std::array<Argument, most_arguments>;
+using BlasArguments = std::array<Argument, most_arguments>;
 
 enum class Passing : std::uint8_t { address, integer, real32, real64 };
 
-constexpr Passing passing_of(Convention convention, Routine routine, Role role, Form form = Form::single) {
-  if (form == Form::grouped && role != Role::layout && role != Role::count) return Passing::address;
+constexpr Passing passing_of(Convention convention, Routine routine, Role role,
+                             BatchForm form = BatchForm::single) {
+  if (form == BatchForm::grouped && role != Role::layout && role != Role::count) return Passing::address;
   if (convention == Convention::fortran || role == Role::a || role == Role::b || role == Role::c) {
     return Passing::address;
   }
@@ -102,15 +103,15 @@ using PassedAs =
                        std::conditional_t<passing == Passing::integer, std::int64_t,
                                           std::conditional_t<passing == Passing::real32, float, double>>>;
 
-template <Convention convention, Routine routine, Form form = Form::single>
+template <Convention convention, Routine routine, BatchForm form = BatchForm::single>
 struct Prototype {
-  static constexpr Signature signature{convention, routine.family, form};
+  static constexpr BlasSignature signature{convention, routine.family, form};
 
   template <std::size_t position>
   using Parameter = PassedAs<passing_of(convention, routine, signature[position], form)>;
 
   /// Calls a BLAS function. C callers often omit Fortran's string lengths, so fresh ones are passed.
-  [[gnu::always_inline]] static void invoke(void* function, const Arguments& arguments) {
+  [[gnu::always_inline]] static void invoke(void* function, const BlasArguments& arguments) {
     constexpr std::size_t lengths = convention == Convention::fortran ? signature.flag_count() : 0;
     invoke(function, arguments, std::make_index_sequence<signature.size()>{},
            std::make_index_sequence<lengths>{});
@@ -118,7 +119,7 @@ struct Prototype {
 
  private:
   template <std::size_t... position, std::size_t... length>
-  [[gnu::always_inline]] static void invoke(void* function, const Arguments& arguments,
+  [[gnu::always_inline]] static void invoke(void* function, const BlasArguments& arguments,
                                             std::index_sequence<position...>,
                                             std::index_sequence<length...>) {
     reinterpret_cast<void (*)(Parameter<position>..., decltype(length)...)>(function)(
@@ -127,6 +128,7 @@ struct Prototype {
 };
 
 /// `Prototype::invoke` for a routine known only at run time.
-void invoke(Convention convention, Routine routine, Form form, void* function, const Arguments& arguments);
+void invoke(Convention convention, Routine routine, BatchForm form, void* function,
+            const BlasArguments& arguments);
 
 }  // namespace blasoff

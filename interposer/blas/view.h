@@ -89,9 +89,10 @@ struct View {
 
   /// The size of the elements referred to; a double, since invalid calls may name any extents.
   double bytes() const {
-    const auto height = static_cast<double>(rows);
-    return static_cast<double>(element_bytes) * static_cast<double>(cols) * static_cast<double>(layers) *
-           (part == Part::full ? height : height - (static_cast<double>(cols) - 1) / 2);
+    const auto edge = static_cast<double>(std::min(rows, cols));
+    const double left_out = part == Part::full ? 0 : edge * (edge - 1) / 2;
+    const double elements = static_cast<double>(rows) * static_cast<double>(cols) - left_out;
+    return static_cast<double>(element_bytes) * static_cast<double>(layers) * elements;
   }
 
   double host_bytes() const { return on_device() ? 0 : bytes(); }

@@ -43,17 +43,18 @@ void substitute(const View& triangle, Op op, Structure structure, std::vector<Wi
   }
 }
 
-/// x becomes (I − tau·v·vᴴ)·x, where v is column j of the reflectors.
+/// x becomes (I − tau·v·vᴴ)·x, where v is column j of op(reflectors).
 template <class T>
-void reflect(const View& reflectors, std::int64_t j, Scalar tau, std::vector<Scalar>& x) {
-  const Range rows{0, reflectors.rows};
-  const View lower = with_part(reflectors, Part::lower);
+void reflect(const View& reflectors, Op op, std::int64_t j, Scalar tau, std::vector<Scalar>& x) {
+  const Range all{0, std::ssize(x)};
+  const View stored = with_part(reflectors, op == Op::none ? Part::lower : Part::upper);
+  const MatrixReader plain = columns_of(stored, op, Structure::unit_diagonal);
+  MatrixReader conjugated = plain;
+  conjugated.conjugate = !plain.conjugate;
   Scalar sum = 0;
-  const MatrixReader conjugated{lower, Structure::unit_diagonal, true, true};
-  conjugated.for_each<T>({j, 1}, rows, [&](auto, auto row, auto v) { sum += v * x[row]; });
+  conjugated.for_each<T>({j, 1}, all, [&](auto, auto i, auto v) { sum += v * x[i]; });
   sum *= tau;
-  const MatrixReader plain{lower, Structure::unit_diagonal, true, false};
-  plain.for_each<T>({j, 1}, rows, [&](auto, auto row, auto v) { x[row] -= v * sum; });
+  plain.for_each<T>({j, 1}, all, [&](auto, auto i, auto v) { x[i] -= v * sum; });
 }
 
 }  // namespace
@@ -99,13 +100,13 @@ Probe Probe::scaled(std::span<const Scalar> factors, std::int64_t first) const {
   return product;
 }
 
-Probe Probe::reflected(const View& reflectors, std::span<const Scalar> tau, bool adjoint) const {
+Probe Probe::reflected(const View& reflectors, Op op, std::span<const Scalar> tau, bool adjoint) const {
   Probe product = *this;
   const std::int64_t count = std::ssize(tau);
   with_element_type(precision_, [&]<class T>(T) {
     for (std::int64_t step = 0; step < count; ++step) {
       const std::int64_t j = adjoint ? step : count - 1 - step;
-      reflect<T>(reflectors, j, adjoint ? std::conj(tau[j]) : tau[j], product.values_);
+      reflect<T>(reflectors, op, j, adjoint ? std::conj(tau[j]) : tau[j], product.values_);
     }
   });
   // A reflection may gather the whole vector in one element.
@@ -117,6 +118,18 @@ Probe Probe::resized(std::int64_t length) const {
   Probe other = *this;
   other.values_.resize(length);
   return other;
+}
+
+Probe Probe::part(Range range) const {
+  Probe other(precision_, 0);
+  other.bound_ = bound_;
+  other.values_.assign(values_.begin() + range.first, values_.begin() + range.end());
+  return other;
+}
+
+void Probe::add(const Probe& other, std::int64_t first, double sign) {
+  for (std::size_t i = 0; i < other.values_.size(); ++i) values_[first + i] += sign * other.values_[i];
+  bound_ += other.bound_;
 }
 
 double Probe::largest() const {

@@ -17,13 +17,20 @@ class Probe {
   Probe solved(const View& triangle, Op op = Op::none, Structure structure = Structure::general) const;
   /// Element i is multiplied by `factors[first + i]`. All of the factors count for the bound.
   Probe scaled(std::span<const Scalar> factors, std::int64_t first = 0) const;
-  /// Times Q or Qᴴ, which geqrf has left as reflectors.
-  Probe reflected(const View& reflectors, std::span<const Scalar> tau, bool adjoint = false) const;
+  /// Times the product of the reflectors in the columns of op(reflectors), or its adjoint.
+  Probe reflected(const View& reflectors, Op op, std::span<const Scalar> tau, bool adjoint = false) const;
   /// Cut short, or filled up with zeros.
   Probe resized(std::int64_t length) const;
 
+  Probe part(Range range) const;
+  /// These change the elements from `first` on. The bounds add up.
+  void add(const Probe& other, std::int64_t first = 0, double sign = 1);
+  void subtract(const Probe& other, std::int64_t first) { add(other, first, -1); }
+
   std::span<Scalar> values() { return values_; }
   double largest() const;
+  /// The largest element, over the bound.
+  double relative_size() const { return largest() / bound_; }
   /// The largest difference between their elements, over the sum of their bounds. 0 if those have overflowed.
   double distance_from(const Probe& other) const;
 

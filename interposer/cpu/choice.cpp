@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cpu/recognition.h"
-#include "system/errand.h"
+#include "system/task.h"
 
 namespace blasoff::cpu {
 namespace {
@@ -150,9 +150,9 @@ Choice choose_library(const Spelling& spelling, Routine routine, std::string_vie
     }
   }
   const auto take = [&](Library chosen) {
-    chosen.ask_make();
+    chosen.ask_vendor();
     choice.is_good = choice.is_good ||
-                     (chosen.serves(routine) && chosen.make().model.kernels == BlasModel::Kernels::tuned);
+                     (chosen.serves(routine) && chosen.vendor().model.kernels == BlasModel::Kernels::tuned);
     choice.library = std::move(chosen);
   };
   if (library) take(*library);
@@ -164,7 +164,7 @@ Choice choose_library(const Spelling& spelling, Routine routine, std::string_vie
       choice.library = own;
   }
   choice.path = choice.library.path();
-  choice.description = choice.library.make().description();
+  choice.description = choice.library.vendor().description();
   choice.caller_width = width.value_or(caller_width(spelling, choice.library));
   if (choice.function == nullptr && choice.library.spelling().convention == spelling.convention &&
       choice.library.width() == choice.caller_width) {

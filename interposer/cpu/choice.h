@@ -23,6 +23,7 @@ struct Choice {
   Library library;
   /// Takes the caller's arguments as they are. If null, calls go through `library.run`.
   void* function = nullptr;
+  void* fortran_function = nullptr;  ///< For LAPACK: the same, or the routine behind a function of LAPACKE's.
   Width caller_width = Width::lp64;
   bool is_good = false;     ///< One was configured, or the machine has a tuned one with routines to do this.
   std::string path;         ///< Of the file that runs the calls.

@@ -12,7 +12,9 @@ namespace {
 
 /// For a symbol that no library in the importer's scope has. One that is only asked about stays missing,
 /// unless Julia is asking for something to point its table at.
-loader::Definition any_lapack(const Spelling& spelling, const char* symbol, bool is_optional) {
+loader::Definition any_lapack(const Spelling& spelling, Routine routine, bool is_optional) {
+  const Spelling::Symbol name = spelling.spell(routine.name());
+  const char* symbol = name.data();
   std::vector<std::string> paths;
   bool is_wanted = !is_optional;
   loader::with_objects_held([&] {
@@ -28,7 +30,7 @@ loader::Definition any_lapack(const Spelling& spelling, const char* symbol, bool
     try {
       const loader::Definition found =
           loader::LibraryGroup(open_for_good(path.c_str()), only_forwards).find(symbol);
-      if (found && is_lapack(found, spelling)) return found;
+      if (found && is_lapack(found, spelling, routine)) return found;
     } catch (const std::runtime_error&) {
       // Ignored: it is not installed, or has just been unloaded.
     }
@@ -51,20 +53,23 @@ std::optional<Width> width_of_lapack(const link_map* provider, const Spelling& s
 }  // namespace
 
 Choice choose_lapack(const Spelling& spelling, Routine routine, const Origin& origin) {
-  const loader::Definition found =
-      origin.provider != nullptr
-          ? loader::Definition{origin.provider, nullptr, origin.function}
-          : any_lapack(spelling, spelling.spell(routine.name()).data(), origin.is_optional);
+  const loader::Definition found = origin.provider != nullptr
+                                       ? loader::Definition{origin.provider, nullptr, origin.function}
+                                       : any_lapack(spelling, routine, origin.is_optional);
   Choice choice;
   if (!found) return choice;
   choice.function = found.address;
   choice.path = found.object->l_name;
-  choice.library = Library(found.object, spelling);
-  choice.library.ask_make();
-  choice.description = choice.library.make().description();
-  const auto width = width_of_lapack(found.object, spelling, choice.library);
+  const Spelling* fortran = fortran_spelling_in(loader::ElfObject(found.object), spelling, routine);
+  if (fortran == nullptr) return choice;
+  choice.library = Library(found.object, *fortran);
+  const bool is_lapacke = spelling.convention == Convention::lapacke;
+  choice.fortran_function = is_lapacke ? choice.library.find(routine.name()) : choice.function;
+  choice.library.ask_vendor();
+  choice.description = choice.library.vendor().description();
+  const auto width = width_of_lapack(found.object, *fortran, choice.library);
   choice.caller_width = width.value_or(Width::lp64);
-  choice.is_good = width.has_value();
+  choice.is_good = width.has_value() && choice.fortran_function != nullptr;
   return choice;
 }
 

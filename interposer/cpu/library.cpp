@@ -37,8 +37,8 @@ Library::Library(const link_map* object, const Spelling& spelling)
   width_ = spelling.width == Width::probed ? probe_width() : spelling.width;
 }
 
-void Library::ask_make() {
-  if (path_ != "none") make_ = make_of(group_, path_);
+void Library::ask_vendor() {
+  if (path_ != "none") vendor_ = vendor_of(group_, path_);
 }
 
 void* Library::find(const Spelling& spelling, std::string_view routine) const {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "blas/codec.h"
-#include "cpu/make.h"
+#include "cpu/vendor.h"
 
 namespace blasoff::cpu {
 
@@ -23,8 +23,8 @@ class Library {
   Width width() const { return width_; }
   const std::string& path() const { return path_; }
   /// Asking calls into the library, so it is left until the library has been chosen.
-  void ask_make();
-  const Make& make() const { return make_; }
+  void ask_vendor();
+  const Vendor& vendor() const { return vendor_; }
 
   /// Whether `run` has one of the library's own routines to do this one with.
   bool serves(Routine routine) const;
@@ -41,7 +41,7 @@ class Library {
   Spelling spelling_ = spellings.front();
   Width width_ = Width::lp64;
   std::string path_ = "none";
-  Make make_{.model = {BlasModel::Kernels::none}};
+  Vendor vendor_{.model = {BlasModel::Kernels::none}};
   std::array<void*, Routine::blas_count> functions_{};
 };
 

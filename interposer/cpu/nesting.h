@@ -9,7 +9,7 @@
 
 #include <optional>
 
-#include "blas/routine.h"
+#include "base/routine.h"
 #include "blas/spelling.h"
 
 namespace blasoff::cpu {

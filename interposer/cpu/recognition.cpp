@@ -25,12 +25,29 @@ bool only_forwards(const loader::ElfObject& object) {
   return is_interposer(object) || is_julias_table(object);
 }
 
-bool is_lapack(const loader::Definition& definition, const Spelling& spelling) {
-  const loader::ElfObject object(definition.object);
-  const auto has = [&](std::string_view other) {
-    return object.find({spelling.spell(other).data()}) != nullptr;
+const Spelling* fortran_spelling_in(const loader::ElfObject& object, const Spelling& spelling,
+                                    Routine routine) {
+  const auto is_whole_in = [&](const Spelling& fortran) {
+    const auto has = [&](std::string_view other) {
+      return object.find({fortran.spell(other).data()}) != nullptr;
+    };
+    if (info_of(routine.family).kind == FamilyKind::linpack)
+      return has("dqrdc2") && has("dqrrsd") && has("dqrxb");
+    return has("dgecon") && has("dtrtri");
   };
-  return is_routine(definition, object) && std::ranges::all_of(std::array{"dgecon", "dtrtri"}, has);
+  if (spelling.convention == Convention::fortran) return is_whole_in(spelling) ? &spelling : nullptr;
+  const std::string_view prefix = spelling.prefix.data();
+  for (const Spelling& each : spellings) {
+    const bool is_alike = each.convention == Convention::fortran && each.width == spelling.width &&
+                          prefix.substr(0, prefix.find("LAPACKE_")) == each.prefix.data();
+    if (is_alike && is_whole_in(each)) return &each;
+  }
+  return nullptr;
+}
+
+bool is_lapack(const loader::Definition& definition, const Spelling& spelling, Routine routine) {
+  const loader::ElfObject object(definition.object);
+  return is_routine(definition, object) && fortran_spelling_in(object, spelling, routine) != nullptr;
 }
 
 bool is_blas(const loader::Definition& definition, const Spelling& spelling, std::string_view routine,

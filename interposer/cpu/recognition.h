@@ -2,6 +2,7 @@
 // allocates.
 #pragma once
 
+#include "base/routine.h"
 #include "blas/spelling.h"
 #include "loader/scopes.h"
 
@@ -18,7 +19,12 @@ bool only_forwards(const loader::ElfObject& object);
 bool is_blas(const loader::Definition& definition, const Spelling& spelling, std::string_view routine,
              bool is_own);
 
-/// Many programs carry a few routines under LAPACK's names, so only those of a whole LAPACK count.
-bool is_lapack(const loader::Definition& definition, const Spelling& spelling);
+/// Many programs carry a few routines under LAPACK's names, so only those of a whole LAPACK count, and of
+/// LINPACK's only R's. LAPACKE counts only inside its LAPACK. A separate one makes calls that we see anyway.
+bool is_lapack(const loader::Definition& definition, const Spelling& spelling, Routine routine);
+
+/// How a LAPACK that has this spelling writes its Fortran routines. Null if the object is no whole LAPACK.
+const Spelling* fortran_spelling_in(const loader::ElfObject& object, const Spelling& spelling,
+                                    Routine routine);
 
 }  // namespace blasoff::cpu

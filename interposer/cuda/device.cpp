@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "cuda/blas_library.h"
-#include "cuda/cuda_lanes.h"
+#include "cuda/cuda_streams.h"
 #include "cuda/pci.h"
 
 namespace blasoff::cuda {
@@ -39,7 +39,7 @@ DeviceInfo describe(const Driver& driver, int id, CUdevice device) {
   std::array<char, 32> address{};
   BLASOFF_CHECKED(driver, cuDeviceGetPCIBusId, address.data(), address.size() - 1, device);
   info.pci_address = address.data();
-  read_slot(address.data(), info);
+  read_got_entry(address.data(), info);
   // A GPU that shares the host's page tables, as Grace Hopper's does, has a faster link than its PCIe one.
   if (attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES) != 0)
     info.model.pcie_generation = info.model.pcie_lanes = 0;
@@ -70,7 +70,9 @@ class CudaContext final : public Context {
     return driver_.cuCtxGetId(context_, &id) != CUDA_SUCCESS || id != context_id_;
   }
 
-  std::unique_ptr<Lanes> make_lanes() const override { return cuda::make_lanes(driver_, blas_, solver_); }
+  std::unique_ptr<StreamSet> make_streams() const override {
+    return cuda::make_streams(driver_, blas_, solver_);
+  }
 
   lapack::WorkspaceNeed workspace_for(const lapack::SolverKernel& kernel) const override {
     return solver_.workspace_for(kernel);

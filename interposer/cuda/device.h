@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cuda/error.h"
-#include "cuda/lanes.h"
+#include "cuda/stream_set.h"
 #include "hardware/models.h"
 
 namespace blasoff::cuda {
@@ -30,7 +30,7 @@ struct DeviceInfo {
 };
 
 /// Any thread may use it. Everything but `info` and `was_reset` needs a `Current`, and throws `Error`.
-/// Destroying it, or its lanes, makes no CUDA call and frees nothing, since that is done when it is gone.
+/// Destroying it, or its streams, makes no CUDA call and frees nothing, since that is done when it is gone.
 class Context {
  public:
   virtual ~Context() = default;
@@ -52,7 +52,7 @@ class Context {
   /// Whether the program has destroyed the context, and all of ours with it.
   virtual bool was_reset() const = 0;
   /// They must not outlive this. Needs no `Current`, since each is created at its first use.
-  virtual std::unique_ptr<Lanes> make_lanes() const = 0;
+  virtual std::unique_ptr<StreamSet> make_streams() const = 0;
 
   /// The first of these loads cuSOLVER.
   virtual lapack::WorkspaceNeed workspace_for(const lapack::SolverKernel& kernel) const = 0;

@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "blas/reason.h"
+#include "base/reason.h"
 
 namespace blasoff::cuda {
 

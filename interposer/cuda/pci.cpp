@@ -31,7 +31,7 @@ std::vector<int> processors_in(const std::string& file) {
 
 }  // namespace
 
-void read_slot(std::string address, DeviceInfo& info) {
+void read_got_entry(std::string address, DeviceInfo& info) {
   for (char& c : address) c = c >= 'A' && c <= 'F' ? static_cast<char>(c - 'A' + 'a') : c;
   const std::string folder = "/sys/bus/pci/devices/" + address + "/";
   info.numa_node = number_in(folder + "numa_node", -1);

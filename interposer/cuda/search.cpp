@@ -19,6 +19,8 @@
 #include <sstream>
 #include <stdexcept>
 
+#include "config/environment.h"
+
 namespace blasoff::cuda {
 namespace {
 
@@ -34,10 +36,7 @@ constexpr std::array layouts{"",
                              "/../../math_libs/*/lib64",
                              "/nvidia/*/lib"};
 
-std::string value_of(const char* variable) {
-  const char* value = secure_getenv(variable);
-  return value != nullptr ? value : "";
-}
+std::string value_of(const char* name) { return variable(name).value_or(""); }
 
 /// Adds what `pattern` matches under `root`, the highest version first. `root` is taken literally.
 void add_matches(Paths& paths, const std::string& root, const std::string& pattern) {
@@ -217,9 +216,9 @@ void* open_in(const Paths& folders, std::span<const std::string> sonames, std::s
   return nullptr;
 }
 
-/// No shell has expanded a config file's path.
 std::string with_home(const std::string& path) {
-  return path.starts_with("~/") ? value_of("HOME") + path.substr(1) : path;
+  const std::optional<std::string> home = home_in(path);
+  return home ? *home + path.substr(1) : path;
 }
 
 void note_place(FoundLibrary& found) {

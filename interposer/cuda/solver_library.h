@@ -29,7 +29,7 @@ class SolverLibrary {
   std::string describe() const;
   bool can_emulate() const;
   lapack::WorkspaceNeed workspace_for(const lapack::SolverKernel& kernel) const;
-  /// Creates or adjusts the handle as needed. The rest is as for `Lanes::solve`.
+  /// Creates or adjusts the handle as needed. The rest is as for `StreamSet::solve`.
   double run(Handle& handle, CUstream stream, const lapack::SolverKernel& kernel,
              const Workspace& workspace) const;
 

@@ -22,6 +22,30 @@ template <class Run, class Size>
 struct Twins {};
 #define TWINS(name) Twins<decltype(&(name)), decltype(&name##_bufferSize)>()
 
+// The headers of older toolkits lack these routines, so their prototypes are spelled out.
+template <class... Arguments>
+using SizeOf = cusolverStatus_t (*)(cusolverDnHandle_t, cusolverDnParams_t, Arguments..., std::size_t*,
+                                    std::size_t*);
+template <class... Arguments>
+using RunOf = cusolverStatus_t (*)(cusolverDnHandle_t, cusolverDnParams_t, Arguments..., void*, std::size_t,
+                                   void*, std::size_t, int*);
+#define MATRIX cudaDataType, void*, std::int64_t
+#define GEEV                                                                                       \
+  cusolverEigMode_t, cusolverEigMode_t, std::int64_t, MATRIX, cudaDataType, void*, MATRIX, MATRIX, \
+      cudaDataType
+#define HETRF cublasFillMode_t, std::int64_t, MATRIX, std::int64_t*, cudaDataType
+#define HETRS cublasFillMode_t, std::int64_t, std::int64_t, MATRIX, const std::int64_t*, MATRIX
+using Geev = RunOf<GEEV>;
+using GeevSize = SizeOf<GEEV>;
+using Hetrf = RunOf<HETRF>;
+using HetrfSize = SizeOf<HETRF>;
+using Hetrs = RunOf<HETRS>;
+using HetrsSize = SizeOf<HETRS>;
+#undef HETRS
+#undef HETRF
+#undef GEEV
+#undef MATRIX
+
 /// One call of a routine. With no workspace, it asks the routine's twin for the size instead.
 class SolverCall {
  public:
@@ -35,6 +59,8 @@ class SolverCall {
 #define BINDING(name) \
   if (kernel_.routine == #name) return name();
     BINDING(getrf)
+    BINDING(getrf_32)
+    BINDING(laswp)
     BINDING(getrs)
     BINDING(potrf)
     BINDING(potrs)
@@ -46,6 +72,11 @@ class SolverCall {
     BINDING(geqrf)
     BINDING(orgqr)
     BINDING(ormqr)
+    BINDING(geev)
+    BINDING(sytrf)
+    BINDING(sytrs)
+    BINDING(hetrf)
+    BINDING(hetrs)
 #undef BINDING
     throw Error(Reason::library_limit, "there is no binding for " + std::string(kernel_.routine));
   }
@@ -57,6 +88,22 @@ class SolverCall {
     } else {
       launch<decltype(&cusolverDnXgetrf)>(params_, m_, n_, type_, a_, lda_, vector_, type_);
     }
+  }
+
+  void getrf_32() {
+    const std::string name = typed_name("getrf", "getrf");
+    ask_length<decltype(&cusolverDnZgetrf_bufferSize)>(name, m_, n_, a_, lda_);
+    if (is_query()) return;
+    const auto run = solver_function<decltype(&cusolverDnZgetrf)>(session_.library, name);
+    check_solver(run(session_.handle, m_, n_, a_, lda_, Address{workspace_->device.data()}, vector_, info_),
+                 name);
+  }
+
+  void laswp() const {
+    if (is_query()) return;
+    const std::string name = typed_name("laswp", "laswp");
+    const auto run = solver_function<decltype(&cusolverDnZlaswp)>(session_.library, name);
+    check_solver(run(session_.handle, n_, a_, lda_, 1, kernel_.vector.rows, vector_, 1), name);
   }
 
   void getrs() const {
@@ -107,6 +154,32 @@ class SolverCall {
           kernel_.b.cols, n_, a_, lda_, vector_, b_, ldb_);
   }
 
+  void geev() {
+    generic(Twins<Geev, GeevSize>(), params_, CUSOLVER_EIG_MODE_NOVECTOR, job_, n_, type_, a_, lda_, type_,
+            vector_, type_, Address{}, std::int64_t{1}, type_, v_, kernel_.v.ld, type_);
+  }
+
+  // Its twin takes no triangle.
+  void sytrf() {
+    const std::string name = typed_name("sytrf", "sytrf");
+    const int length = ask_length<decltype(&cusolverDnZsytrf_bufferSize)>(name, n_, a_, lda_);
+    if (is_query()) return;
+    const auto run = solver_function<decltype(&cusolverDnZsytrf)>(session_.library, name);
+    const Address work{workspace_->device.data()};
+    check_solver(run(session_.handle, uplo_, n_, a_, lda_, vector_, work, length, info_), name);
+  }
+
+  void sytrs() {
+    generic(TWINS(cusolverDnXsytrs), uplo_, n_, kernel_.b.cols, type_, a_, lda_, vector_, type_, b_, ldb_);
+  }
+
+  void hetrf() { generic(Twins<Hetrf, HetrfSize>(), params_, uplo_, n_, type_, a_, lda_, vector_, type_); }
+
+  void hetrs() {
+    generic(Twins<Hetrs, HetrsSize>(), params_, uplo_, n_, kernel_.b.cols, type_, a_, lda_, vector_, type_,
+            b_, ldb_);
+  }
+
   // ---- The two kinds of interface.
 
   bool is_query() const { return workspace_ == nullptr; }
@@ -148,10 +221,10 @@ class SolverCall {
     }
   }
 
-  std::string typed_name(std::string_view complex_name) const {
+  std::string typed_name(std::string_view real_name, std::string_view complex_name) const {
     const char letter = "SDCZ"[static_cast<int>(kernel_.precision)];
     return ("cusolverDn" + std::string(1, letter))
-        .append(is_complex(kernel_.precision) ? complex_name : kernel_.routine);
+        .append(is_complex(kernel_.precision) ? complex_name : real_name);
   }
 
   /// Gives the workspace's length in elements, and notes its bytes.
@@ -172,7 +245,7 @@ class SolverCall {
   /// prototypes differ only in what their pointers point to, so the Z one stands for all.
   template <class Run, class Size, class... Arguments>
   void typed(Twins<Run, Size> /*twins*/, std::string_view complex_name, Arguments... arguments) {
-    const std::string name = typed_name(complex_name);
+    const std::string name = typed_name(kernel_.routine, complex_name);
     const int length = ask_length<Size>(name, arguments...);
     if (is_query()) return;
     check_solver(solver_function<Run>(session_.library, name)(

@@ -5,7 +5,7 @@
 #include <dlfcn.h>
 
 #include "cuda/error.h"
-#include "cuda/lanes.h"
+#include "cuda/stream_set.h"
 
 namespace blasoff::cuda {
 

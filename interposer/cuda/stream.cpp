@@ -12,40 +12,40 @@ CUstream Stream::get(const Driver& driver) {
 }
 
 bool Stream::has_room(const Driver& driver) {
-  return marked_ - reached_ < event_count || reached(driver, reached_ + 1);
+  return recorded_ - reached_ < event_count || reached(driver, reached_ + 1);
 }
 
-Ticket Stream::mark(const Driver& driver, CUstream stream) {
-  CUevent& event = events_[(marked_ + 1) % event_count];
+Event Stream::record(const Driver& driver, CUstream stream) {
+  CUevent& event = events_[(recorded_ + 1) % event_count];
   if (event == nullptr) {
     CUevent created = nullptr;
     BLASOFF_CHECKED(driver, cuEventCreate, &created, CU_EVENT_DISABLE_TIMING);
     event = created;
   }
   BLASOFF_CHECKED(driver, cuEventRecord, event, stream);
-  return ++marked_;
+  return ++recorded_;
 }
 
-bool Stream::reached(const Driver& driver, Ticket ticket) {
-  if (ticket <= reached_) return true;
-  const CUresult result = driver.cuEventQuery(events_[ticket % event_count]);
+bool Stream::reached(const Driver& driver, Event event) {
+  if (event <= reached_) return true;
+  const CUresult result = driver.cuEventQuery(events_[event % event_count]);
   if (result == CUDA_ERROR_NOT_READY) return false;
   check(result, "cuEventQuery");
-  reached_ = ticket;
+  reached_ = event;
   return true;
 }
 
-void Stream::wait(const Driver& driver, Lane lane_of_other, const Stream& other, Ticket ticket) {
-  // The event of a ticket that has been reached may by now stand for a later one.
-  if (&other == this || ticket <= other.reached_ || ticket <= waited_[lane_of_other]) return;
-  BLASOFF_CHECKED(driver, cuStreamWaitEvent, get(driver), other.events_[ticket % event_count], 0);
-  waited_[lane_of_other] = ticket;
+void Stream::wait(const Driver& driver, StreamId stream_of_other, const Stream& other, Event event) {
+  // The event of an event that has been reached may by now stand for a later one.
+  if (&other == this || event <= other.reached_ || event <= waited_[stream_of_other]) return;
+  BLASOFF_CHECKED(driver, cuStreamWaitEvent, get(driver), other.events_[event % event_count], 0);
+  waited_[stream_of_other] = event;
 }
 
 void Stream::drain(const Driver& driver) {
   if (stream_ == nullptr) return;
   BLASOFF_CHECKED(driver, cuStreamSynchronize, stream_);
-  reached_ = marked_;
+  reached_ = recorded_;
 }
 
 bool Stream::is_idle(const Driver& driver) {
@@ -53,17 +53,17 @@ bool Stream::is_idle(const Driver& driver) {
   const CUresult result = driver.cuStreamQuery(stream_);
   if (result == CUDA_ERROR_NOT_READY) return false;
   check(result, "cuStreamQuery");
-  reached_ = marked_;
+  reached_ = recorded_;
   return true;
 }
 
-Ticket Stream::progress(const Driver& driver) {
-  while (reached_ < marked_ && reached(driver, reached_ + 1)) {
+Event Stream::progress(const Driver& driver) {
+  while (reached_ < recorded_ && reached(driver, reached_ + 1)) {
   }
   return reached_;
 }
 
-Stamp Stamps::record(const Driver& driver, CUstream stream) {
+TimingEvent TimingEvents::record(const Driver& driver, CUstream stream) {
   if (used_ == events_.size()) {
     CUevent created = nullptr;
     BLASOFF_CHECKED(driver, cuEventCreate, &created, CU_EVENT_DEFAULT);
@@ -73,7 +73,7 @@ Stamp Stamps::record(const Driver& driver, CUstream stream) {
   return used_++;
 }
 
-double Stamps::seconds_between(const Driver& driver, Stamp start, Stamp end) const {
+double TimingEvents::seconds_between(const Driver& driver, TimingEvent start, TimingEvent end) const {
   float milliseconds = 0;
   BLASOFF_CHECKED(driver, cuEventElapsedTime, &milliseconds, events_[start], events_[end]);
   return milliseconds * 1e-3;

@@ -1,4 +1,4 @@
-// A stream whose progress is counted in tickets, over a ring of reused events.
+// A stream whose progress is counted in events, over a ring of reused events.
 #pragma once
 
 #include "cuda/driver.h"
@@ -10,18 +10,18 @@ class Stream {
   Stream() = default;
   explicit Stream(CUstream_flags flags) : flags_(flags) {}
 
-  /// Created at first use, so that a lane costs nothing until a call needs it.
+  /// Created at first use, so that a stream costs nothing until a call needs it.
   CUstream get(const Driver& driver);
 
   bool has_room(const Driver& driver);
   /// Records the next event on `stream`.
-  Ticket mark(const Driver& driver, CUstream stream);
-  bool reached(const Driver& driver, Ticket ticket);
-  void wait(const Driver& driver, Lane lane_of_other, const Stream& other, Ticket ticket);
+  Event record(const Driver& driver, CUstream stream);
+  bool reached(const Driver& driver, Event event);
+  void wait(const Driver& driver, StreamId stream_of_other, const Stream& other, Event event);
   void drain(const Driver& driver);
   bool is_idle(const Driver& driver);
-  /// The last ticket that has been reached.
-  Ticket progress(const Driver& driver);
+  /// The last event that has been reached.
+  Event progress(const Driver& driver);
 
  private:
   static constexpr std::size_t event_count = 128;
@@ -29,16 +29,16 @@ class Stream {
   CUstream_flags flags_ = CU_STREAM_NON_BLOCKING;
   CUstream stream_ = nullptr;
   std::array<CUevent, event_count> events_{};
-  Ticket marked_ = 0;
-  Ticket reached_ = 0;
-  std::array<Ticket, lane_count> waited_{};
+  Event recorded_ = 0;
+  Event reached_ = 0;
+  std::array<Event, stream_count> waited_{};
 };
 
 /// Events that note the time, which ordinary ones are spared.
-class Stamps {
+class TimingEvents {
  public:
-  Stamp record(const Driver& driver, CUstream stream);
-  double seconds_between(const Driver& driver, Stamp start, Stamp end) const;
+  TimingEvent record(const Driver& driver, CUstream stream);
+  double seconds_between(const Driver& driver, TimingEvent start, TimingEvent end) const;
   void forget() { used_ = 0; }
 
  private:

@@ -6,12 +6,12 @@
 #include "config/settings.h"
 #include "execute/gpu_queue.h"
 #include "execute/watchdog.h"
-#include "memory/lender.h"
+#include "memory/allocator.h"
 #include "plan/cost.h"
 #include "report/record.h"
 #include "staging/copy_pool.h"
-#include "system/errand.h"
 #include "system/exit_gate.h"
+#include "system/task.h"
 
 namespace blasoff {
 
@@ -20,14 +20,14 @@ struct OffloadOptions {
   Routine routine;
   const Settings& settings;
   Rates rates;
-  FixedList<int> devices;
+  DeviceList<int> devices;
   ExitGate& gate;
   const std::atomic<bool>* is_exiting;
   const GpuQueue::Place* place = nullptr;
   bool beside_cpu = false;  ///< The CPU BLAS is at work too, so idle threads must not poll.
 
   void throw_if_stopped() const {
-    if (*is_exiting || Errand::is_abandoned()) throw cuda::Error(Reason::exiting, "the program is exiting");
+    if (*is_exiting || Task::is_abandoned()) throw cuda::Error(Reason::exiting, "the program is exiting");
   }
 };
 
@@ -53,7 +53,7 @@ struct DeviceOutcome {
 struct Outcome {
   std::optional<cuda::Error> failure;  ///< The first, if there were several.
   bool was_turned_down = false;  ///< The failure came before any work, so there is no lost work to warn of.
-  FixedList<DeviceOutcome> devices{};  ///< Those that were given work.
+  DeviceList<DeviceOutcome> devices{};  ///< Those that were given work.
 };
 
 /// All that one call has on one device, whose context is current.
@@ -63,12 +63,12 @@ struct DeviceRun {
   CopyPool::Client& copies;
   Watchdog& watchdog;
   DeviceOutcome& outcome;
-  std::shared_ptr<const Lease> lease_owner;
+  std::shared_ptr<const Lease> shared_lease;
 };
 
 struct OpenGpu {
   DeviceBudget budget;
-  std::shared_ptr<Lender> lender;
+  std::shared_ptr<DeviceAllocator> allocator;
   CopyPool* pool = nullptr;
 };
 
@@ -77,12 +77,12 @@ class DeviceWork {
   virtual ~DeviceWork() = default;
 
   /// Comes first, and throws if these devices cannot take the work at all.
-  virtual void consider(const OffloadOptions& /*options*/, std::span<const OpenGpu> /*gpus*/) {}
+  virtual void prepare(const OffloadOptions& /*options*/, std::span<const OpenGpu> /*gpus*/) {}
   /// Divides the work, and gives the memory for each device that has a share. It is asked again after each
   /// shortage, and gives an empty list when it cannot do with less.
-  virtual FixedList<std::optional<MemoryNeed>> divide(const OffloadOptions& options,
-                                                      std::span<const DeviceBudget> devices,
-                                                      int shortages) = 0;
+  virtual DeviceList<std::optional<MemoryNeed>> divide(const OffloadOptions& options,
+                                                       std::span<const DeviceBudget> devices,
+                                                       int shortages) = 0;
   /// Runs one share, on a thread of its own. After a throw, work may still be queued.
   virtual void run(const DeviceRun& run) = 0;
   /// After a failure. False if the result is untouched, and the whole call is still to be done.
@@ -91,6 +91,8 @@ class DeviceWork {
   /// These come before the first share and after the last.
   virtual void begin(const OffloadOptions& /*options*/, const cuda::Context& /*context*/) {}
   virtual void end(const Outcome& /*outcome*/) noexcept {}
+  /// A share has failed, or has no thread of its own. Shares that wait for one another must then stop.
+  virtual void release_waiting_shares() noexcept {}
   virtual bool waits_for_self_test() const { return true; }
 };
 

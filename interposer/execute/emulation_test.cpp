@@ -59,10 +59,10 @@ bool is_as_good_as_native(const Call& gemm, std::int64_t i, std::int64_t j) {
 
 class EmulationTest final : public DeviceWork {
  public:
-  FixedList<std::optional<MemoryNeed>> divide(const OffloadOptions& /*options*/,
-                                              std::span<const DeviceBudget> /*devices*/,
-                                              int shortages) override {
-    FixedList<std::optional<MemoryNeed>> needs;
+  DeviceList<std::optional<MemoryNeed>> divide(const OffloadOptions& /*options*/,
+                                               std::span<const DeviceBudget> /*devices*/,
+                                               int shortages) override {
+    DeviceList<std::optional<MemoryNeed>> needs;
     const std::int64_t workspace =
         emulation_workspace_bytes(Precision::z, graded_order, graded_order, graded_depth);
     if (shortages == 0) needs.add(MemoryNeed{graded_bytes, 1, 1, graded_bytes, 0, workspace});
@@ -91,7 +91,7 @@ class EmulationTest final : public DeviceWork {
   }
 
   static std::optional<std::string> grade(const DeviceRun& run, Precision precision, Inputs inputs) {
-    cuda::Lanes& lanes = run.lease.lanes();
+    cuda::StreamSet& streams = run.lease.streams();
     const Call host = gemm_at(precision, run.lease.upload_ring().data());
     const Call device = gemm_at(precision, run.lease.device_memory().data());
     auto* bits_taken = new (host.c.data + bytes_of_each_matrix) int(-1);
@@ -100,13 +100,13 @@ class EmulationTest final : public DeviceWork {
       return cuda::Transfer{(host.*matrix).data, bytes, (device.*matrix).data, bytes, bytes, 1};
     };
     fill_factors(host, inputs);
-    lanes.upload(transfer(&Call::a));
-    lanes.upload(transfer(&Call::b));
+    streams.upload(transfer(&Call::a));
+    streams.upload(transfer(&Call::b));
     run.watchdog.drain();
-    lanes.compute(cuda::first_compute_lane, device, {Math::emulated, run.lease.workspace(), bits_taken});
+    streams.compute(cuda::first_compute_stream, device, {Math::emulated, run.lease.workspace(), bits_taken});
     run.options.gate.arm();
     run.watchdog.drain();
-    lanes.download(transfer(&Call::c));
+    streams.download(transfer(&Call::c));
     run.watchdog.drain();
 
     const std::string routine = host.routine.name();

@@ -30,10 +30,10 @@ OpenGpu Gpu::open(const DeviceBudget& budget, const std::string& cuda_path, cons
                   const Hook& test) {
   const std::lock_guard lock(mutex_);
   if (refusal_) throw cuda::Error(*refusal_);
-  if (lender_) lender_->throw_if_closed();
-  const bool is_new = !lender_ || lender_->context().was_reset();
+  if (allocator_) allocator_->throw_if_closed();
+  const bool is_new = !allocator_ || allocator_->context().was_reset();
   if (is_new) opening_.run([&] { create_context(budget, cuda_path); });
-  OpenGpu gpu{budget, lender_, &pool_};
+  OpenGpu gpu{budget, allocator_, &pool_};
   if (is_new) on_opening(gpu);
   if (test && !is_tested_) testing_.run([&] { run_self_test(test, gpu); });
   return gpu;
@@ -42,12 +42,12 @@ OpenGpu Gpu::open(const DeviceBudget& budget, const std::string& cuda_path, cons
 void Gpu::create_context(const DeviceBudget& budget, const std::string& cuda_path) {
   const SignalsBlocked blocked;
   try {
-    lender_ = std::make_shared<Lender>(cuda::open_device(info_.id, cuda_path), budget);
+    allocator_ = std::make_shared<DeviceAllocator>(cuda::open_device(info_.id, cuda_path), budget);
   } catch (const cuda::Error& error) {
     if (kind_of(error.reason) != ReasonKind::shortage) refusal_ = error;
     throw;
   }
-  cublas_version_ = lender_->context().info().model.cublas.number();
+  cublas_version_ = allocator_->context().info().model.cublas.number();
   is_tested_ = false;
 }
 
@@ -64,14 +64,14 @@ void Gpu::run_self_test(const Hook& test, const OpenGpu& gpu) {
 
 void Gpu::retire(const cuda::Error& cause) {
   const std::lock_guard lock(mutex_);
-  if (lender_) lender_->close(cause);
+  if (allocator_) allocator_->close(cause);
 }
 
 void Gpu::release_if_idle() {
   std::unique_lock lock(mutex_);
-  const std::shared_ptr<Lender> lender = lender_;
+  const std::shared_ptr<DeviceAllocator> allocator = allocator_;
   lock.unlock();
-  if (lender) lender->release_if_idle();
+  if (allocator) allocator->release_if_idle();
 }
 
 }  // namespace blasoff

@@ -16,6 +16,7 @@ class Gpu {
   ~Gpu() = delete;
 
   const cuda::DeviceInfo& info() const { return info_; }
+  CopyPool& pool() const { return pool_; }
   /// With what has been learnt of its cuBLAS since it was opened. It takes no lock.
   DeviceModel model() const;
 
@@ -44,7 +45,7 @@ class Gpu {
 
   std::mutex mutex_;                    ///< Guards the rest.
   std::optional<cuda::Error> refusal_;  ///< Why the device could not be opened, or failed its test.
-  std::shared_ptr<Lender> lender_;
+  std::shared_ptr<DeviceAllocator> allocator_;
   bool is_tested_ = false;
   Retry opening_;
   Retry testing_;

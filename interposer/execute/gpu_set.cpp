@@ -5,10 +5,10 @@
 
 #include "execute/emulation_test.h"
 #include "execute/self_test.h"
-#include "system/device_claim.h"
-#include "system/errand.h"
+#include "site/device_claim.h"
+#include "site/spark.h"
 #include "system/processors.h"
-#include "system/spark.h"
+#include "system/task.h"
 #include "system/threads.h"
 
 namespace blasoff {
@@ -19,11 +19,32 @@ GpuSet::GpuSet(const CurrentSetup& setup, ExitGate& gate)
       host_(host_model()),
       idle_release_(*new IdleRelease([this] { release_idle_devices(); })) {}
 
+// Settings are never freed or changed, so their address stands for them and for their routine.
 Rates GpuSet::rates(Routine routine, const Settings& settings, const BlasModel& blas, bool are_known) const {
-  const FixedList<int> ids =
-      are_known && started_ ? choose_devices(settings.devices, models_, rank_) : FixedList<int>{};
+  struct Key {
+    const Settings* settings = nullptr;
+    BlasModel blas{};
+    int devices_revision = 0;
+    bool operator==(const Key&) const = default;
+  };
+  struct Entry {
+    Key key;
+    Rates rates{};
+  };
+  constinit thread_local std::array<Entry, 4> cache{};
+  const Key key{&settings, blas, are_known && started_ ? devices_revision_.load() : 0};
+  Entry& entry = cache[routine.index() / precision_letters.size() % cache.size()];
+  if (entry.key == key) return entry.rates;
+  entry = {key, work_out_rates(routine, settings, blas, key.devices_revision != 0)};
+  return entry.rates;
+}
+
+Rates GpuSet::work_out_rates(Routine routine, const Settings& settings, const BlasModel& blas,
+                             bool are_known) const {
+  const DeviceList<int> ids =
+      are_known ? choose_devices(settings.devices, models_, rank_) : DeviceList<int>{};
   if (ids.empty()) return rates_for(routine, settings, host_, DeviceModel{}, blas);
-  FixedList<DeviceBudget> chosen;
+  DeviceList<DeviceBudget> chosen;
   for (const int id : ids) chosen.add(budget(id, settings));
   return rates_for(routine, settings, host_, chosen, blas);
 }
@@ -35,7 +56,7 @@ DeviceBudget GpuSet::budget(int id, const Settings& settings) const {
 }
 
 const cuda::DeviceInfo* GpuSet::first_device(const Settings& settings) const {
-  const FixedList<int> ids = choose_devices(settings.devices, models_, rank_);
+  const DeviceList<int> ids = choose_devices(settings.devices, models_, rank_);
   return ids.empty() ? nullptr : &info(ids[0]);
 }
 
@@ -54,11 +75,11 @@ std::optional<cuda::Error> GpuSet::refusal() const {
 }
 
 // Having no GPU is ordinary. Having one that cannot be used is worth a warning.
-void GpuSet::mention(const cuda::Error& error, const std::string& consequence) {
+void GpuSet::log_once(const cuda::Error& error, const std::string& consequence) {
   const bool ordinary = error.reason == Reason::no_driver || error.reason == Reason::driver_stub ||
                         error.reason == Reason::built_without_cuda ||
                         (error.reason == Reason::no_device && gpus_.empty());
-  if (!has_mentioned_.exchange(true))
+  if (!has_logged_.exchange(true))
     log().write(ordinary ? LogLevel::info : LogLevel::warn, consequence + ": " + error.what());
 }
 
@@ -117,7 +138,7 @@ std::optional<cuda::Error> GpuSet::inside_cuda(const std::atomic<bool>& is_exiti
     if (auto reason = refusal()) return reason;
     // Only work that the CPU cannot do watches the last of the stop flags.
     const bool has_no_fallback = &is_exiting == &gate_.last_stop_flag();
-    const bool holds_loader_lock = Errand::must_stay();
+    const bool holds_loader_lock = Task::must_stay();
     std::unique_lock<std::shared_mutex> alone;
     if (holds_loader_lock) alone = exclude_other_threads(has_no_fallback);
     on_own_thread([&] {
@@ -161,6 +182,23 @@ std::optional<cuda::Error> GpuSet::solver_absence() {
   return absence != nullptr ? std::optional(*absence) : std::nullopt;
 }
 
+void GpuSet::for_columns(int id, const View& matrix, const std::function<void(Range)>& work) const {
+  // Less than this is done before another thread has woken.
+  constexpr double least_shared_bytes = 1 << 20;
+  bool has_begun = false;
+  const auto share = [&] {
+    CopyPool::Client copies(gpus_[id]->pool(), false);
+    has_begun = true;
+    copies.for_columns(matrix, work);
+  };
+  try {
+    if (matrix.bytes() >= least_shared_bytes) on_own_thread(share);
+  } catch (const std::bad_alloc&) {
+    // Ignored: this thread does it all.
+  }
+  if (!has_begun) work({0, matrix.cols});
+}
+
 void GpuSet::retire(int id, const cuda::Error& cause) { gpus_[id]->retire(cause); }
 
 void GpuSet::release_memory() {
@@ -169,7 +207,7 @@ void GpuSet::release_memory() {
 
 void GpuSet::release_idle_devices() noexcept {
   const ExitGate::Pass pass(gate_);
-  const Errand::OnThisThread marked;
+  const Task::OnThisThread marked;
   for (Gpu* gpu : gpus_) {
     if (!gate_.stop_flag()) gpu->release_if_idle();
   }
@@ -187,7 +225,7 @@ std::optional<cuda::Error> GpuSet::start() {
     } catch (const cuda::Error& error) {
       start_failure_ = error;
       failed_ = true;
-      mention(error, "calls stay on the CPU");
+      log_once(error, "calls stay on the CPU");
       throw;
     }
   });
@@ -204,8 +242,9 @@ OffloadOptions GpuSet::options_for(Routine routine, const Settings& settings, co
 
 OpenGpu GpuSet::open_one(int id, const OffloadOptions& options, bool tests) {
   const auto introduce = [&](const OpenGpu& gpu) {
-    const cuda::DeviceInfo& info = gpu.lender->context().info();
+    const cuda::DeviceInfo& info = gpu.allocator->context().info();
     gate_.arm();
+    ++devices_revision_;
     if (!info.cuda_path_refusal.empty()) log().warn(config().cuda_path_warning(info.cuda_path_refusal));
     log().info("device " + std::to_string(id) + " is " + info.name + ", with cuBLAS " +
                info.model.cublas.text() + " from " + info.cublas_path);
@@ -225,7 +264,7 @@ bool GpuSet::doubts_emulation(const OffloadOptions& options) const {
 
 EmulationRates GpuSet::proven_emulation(std::span<const OpenGpu> gpus, const OffloadOptions& options) {
   const auto rates_now = [&] {
-    FixedList<DeviceBudget> budgets;
+    DeviceList<DeviceBudget> budgets;
     for (const OpenGpu& gpu : gpus) budgets.add(budget(gpu.budget.id, options.settings));
     return emulation_rates(options.routine.precision, options.settings, budgets);
   };
@@ -241,7 +280,9 @@ EmulationRates GpuSet::proven_emulation(std::span<const OpenGpu> gpus, const Off
       return !flaw;
     };
     try {
+      const bool was_graded = gpus_[id]->is_emulation_graded();
       gpus_[id]->grade_emulation(std::cref(passes));
+      if (!was_graded) ++devices_revision_;
     } catch (const cuda::Error& error) {
       if (error.sticky || error.reason == Reason::exiting) throw;
       // The next call tries again.
@@ -251,13 +292,13 @@ EmulationRates GpuSet::proven_emulation(std::span<const OpenGpu> gpus, const Off
   return rates_now();
 }
 
-FixedList<OpenGpu> GpuSet::open_all(OffloadOptions& options, bool tests) {
-  FixedList<OpenGpu> opened;
+DeviceList<OpenGpu> GpuSet::open_all(OffloadOptions& options, bool tests) {
+  DeviceList<OpenGpu> opened;
   std::optional<cuda::Error> failure;
   const auto leave_out = [&](int id, const cuda::Error& error) {
     failure = error;
     if (error.reason != Reason::device_retired && error.reason != Reason::exiting)
-      mention(error, "device " + std::to_string(id) + " is not used");
+      log_once(error, "device " + std::to_string(id) + " is not used");
   };
   for (const int id : options.settings.devices.ids) {
     if (id >= std::ssize(gpus_))
@@ -284,8 +325,8 @@ std::optional<cuda::Error> GpuSet::open(OffloadOptions& options) {
 Outcome GpuSet::run(DeviceWork& work, OffloadOptions options) {
   Outcome outcome{{}, true};
   const auto failure = inside_cuda(*options.is_exiting, [&] {
-    const FixedList<OpenGpu> gpus = open_all(options, work.waits_for_self_test());
-    work.consider(options, gpus);
+    const DeviceList<OpenGpu> gpus = open_all(options, work.waits_for_self_test());
+    work.prepare(options, gpus);
     outcome.was_turned_down = false;
     run_on_devices(work, options, gpus, outcome);
   });

@@ -52,6 +52,8 @@ class GpuSet {
   /// rates unless the devices have passed its test.
   std::optional<cuda::Error> open(OffloadOptions& options);
   Outcome run(DeviceWork& work, OffloadOptions options);
+  /// Shares work on a matrix's columns among a device's staging threads. It needs no memory, and cannot fail.
+  void for_columns(int id, const View& matrix, const std::function<void(Range)>& work) const;
   /// The device is used no more.
   void retire(int id, const cuda::Error& cause);
 
@@ -66,16 +68,18 @@ class GpuSet {
   template <class Work>
   std::optional<cuda::Error> inside_cuda(const std::atomic<bool>& is_exiting, const Work& work);
   std::unique_lock<std::shared_mutex> exclude_other_threads(bool can_wait);
+  Rates work_out_rates(Routine routine, const Settings& settings, const BlasModel& blas,
+                       bool are_known) const;
   void survey();
   NodeRank rank_among_processes(std::span<const cuda::DeviceInfo> visible) const;
   void release_idle_devices() noexcept;
   void remember_missing_solver(const cuda::Error& error);
   void log_missing_solver(const cuda::Error& error);
   OpenGpu open_one(int id, const OffloadOptions& options, bool tests);
-  FixedList<OpenGpu> open_all(OffloadOptions& options, bool tests);
+  DeviceList<OpenGpu> open_all(OffloadOptions& options, bool tests);
   DeviceBudget budget(int id, const Settings& settings) const;
   EmulationRates proven_emulation(std::span<const OpenGpu> gpus, const OffloadOptions& options);
-  void mention(const cuda::Error& error, const std::string& consequence);
+  void log_once(const cuda::Error& error, const std::string& consequence);
 
   const Config& config() const { return setup_.load()->config; }
   const Log& log() const { return setup_.load()->log; }
@@ -88,7 +92,9 @@ class GpuSet {
   std::atomic<bool> started_ = false;
   std::atomic<bool> failed_ = false;
   std::atomic<bool> forked_ = false;
-  std::atomic<bool> has_mentioned_ = false;
+  std::atomic<bool> has_logged_ = false;
+  /// It grows whenever more is learnt of a device, so that rates are worked out again.
+  std::atomic<int> devices_revision_ = 1;
   std::atomic<bool> has_sought_solver_ = false;
   std::atomic<bool> has_found_solver_ = false;
   std::atomic<bool> has_logged_solver_ = false;

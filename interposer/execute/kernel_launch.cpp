@@ -26,15 +26,15 @@ double for_each_kernel_of_step(const DeviceRun& run, const Call& step, Math math
   return std::max(seconds, step.flops() / rates.gpu);
 }
 
-void launch(cuda::Lanes& lanes, cuda::Lane lane, const BlasKernel& kernel, ExitGate& gate) {
-  lanes.compute(lane, kernel.call, kernel.arithmetic);
+void launch(cuda::StreamSet& streams, cuda::StreamId stream, const BlasKernel& kernel, ExitGate& gate) {
+  streams.compute(stream, kernel.call, kernel.arithmetic);
   gate.arm_after(3 * kernel.call.kind() + static_cast<std::size_t>(kernel.arithmetic.math));
 }
 
-double launch_step(const DeviceRun& run, cuda::Lane lane, const Call& step, Math math,
+double launch_step(const DeviceRun& run, cuda::StreamId stream, const Call& step, Math math,
                    std::span<std::byte> workspace) {
   const auto visit = [&](const BlasKernel& kernel) {
-    launch(run.lease.lanes(), lane, kernel, run.options.gate);
+    launch(run.lease.streams(), stream, kernel, run.options.gate);
   };
   return for_each_kernel_of_step(run, step, math, workspace, std::cref(visit));
 }

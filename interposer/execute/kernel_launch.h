@@ -7,7 +7,7 @@ namespace blasoff {
 
 /// A call that emulates FP64 passes its stream's `workspace`, and its step is then cut into plain gemms. The
 /// views of `step` are in device memory. Gives the seconds that the kernels may take.
-double launch_step(const DeviceRun& run, cuda::Lane lane, const Call& step, Math math,
+double launch_step(const DeviceRun& run, cuda::StreamId stream, const Call& step, Math math,
                    std::span<std::byte> workspace);
 
 struct BlasKernel {
@@ -19,6 +19,6 @@ struct BlasKernel {
 double for_each_kernel_of_step(const DeviceRun& run, const Call& step, Math math,
                                std::span<std::byte> workspace,
                                const std::function<void(const BlasKernel&)>& visit);
-void launch(cuda::Lanes& lanes, cuda::Lane lane, const BlasKernel& kernel, ExitGate& gate);
+void launch(cuda::StreamSet& streams, cuda::StreamId stream, const BlasKernel& kernel, ExitGate& gate);
 
 }  // namespace blasoff

@@ -10,26 +10,26 @@ namespace blasoff {
 
 /// It may outlive the call, and so refers to nothing of the call's.
 struct KernelTask::Shared {
-  Shared(const DeviceRun& run, cuda::Lane lane, std::vector<DeviceKernel> kernels,
+  Shared(const DeviceRun& run, cuda::StreamId stream, std::vector<DeviceKernel> kernels,
          std::span<std::byte> workspace, std::int64_t host_workspace_bytes)
       : lease(run.lease),
         gate(run.options.gate),
         is_exiting(*run.options.is_exiting),
-        lane(lane),
+        stream(stream),
         kernels(std::move(kernels)),
         host_memory(host_workspace_bytes),
         workspace{workspace, host_memory} {}
 
   void launch_one(const DeviceKernel& kernel) {
-    cuda::Lanes& lanes = lease.lanes();
+    cuda::StreamSet& streams = lease.streams();
     if (const auto* of_blas = std::get_if<BlasKernel>(&kernel)) {
-      launch(lanes, lane, *of_blas, gate);
+      launch(streams, stream, *of_blas, gate);
     } else if (const auto* copy = std::get_if<lapack::MatrixCopy>(&kernel)) {
-      lanes.copy(lane, *copy);
+      streams.copy(stream, *copy);
       gate.arm_after(static_cast<std::size_t>(copy->precision));
     } else {
       const auto& of_solver = std::get<lapack::SolverKernel>(kernel);
-      perturbation += lanes.solve(lane, of_solver, workspace);
+      perturbation += streams.solve(stream, of_solver, workspace);
       gate.arm_after(std::hash<std::string_view>{}(of_solver.routine) +
                      static_cast<std::size_t>(of_solver.precision));
     }
@@ -40,7 +40,7 @@ struct KernelTask::Shared {
     const cuda::Context::Current current(lease.context());
     const cuda::ProfilerRange range("compute");
     for (const DeviceKernel& kernel : kernels) launch_one(kernel);
-    for (const Backoff backoff; !lease.lanes().is_idle(lane); backoff.pause()) {
+    for (const Backoff backoff; !lease.streams().is_idle(stream); backoff.pause()) {
       if (is_given_up || (is_left && is_exiting))
         throw cuda::Error(Reason::exiting, "a LAPACK call was given up");
     }
@@ -55,8 +55,8 @@ struct KernelTask::Shared {
     }
     const std::lock_guard lock(mutex);
     // Nobody else is there to see that nothing stays queued.
-    if (is_left && failure) lease.lender().close(*failure);
-    lease_owner.reset();
+    if (is_left && failure) lease.allocator().close(*failure);
+    shared_lease.reset();
     if (is_given_up) gate.write_off(-1);
     is_done = 1;
     wake_all(is_done);
@@ -65,7 +65,7 @@ struct KernelTask::Shared {
   const Lease& lease;
   ExitGate& gate;
   const std::atomic<bool>& is_exiting;
-  const cuda::Lane lane;
+  const cuda::StreamId stream;
   const std::vector<DeviceKernel> kernels;
   std::vector<std::byte> host_memory;
   const cuda::Workspace workspace;
@@ -77,22 +77,22 @@ struct KernelTask::Shared {
   FutexWord is_done = 0;
   std::atomic<bool> is_left = false;
   std::atomic<bool> is_given_up = false;
-  std::shared_ptr<const Lease> lease_owner;
+  std::shared_ptr<const Lease> shared_lease;
 };
 
-KernelTask::KernelTask(const DeviceRun& run, cuda::Lane lane, std::vector<DeviceKernel> kernels,
+KernelTask::KernelTask(const DeviceRun& run, cuda::StreamId stream, std::vector<DeviceKernel> kernels,
                        std::span<std::byte> workspace, std::int64_t host_workspace_bytes)
     : run_(run),
-      shared_(std::make_shared<Shared>(run, lane, std::move(kernels), workspace, host_workspace_bytes)) {
+      shared_(std::make_shared<Shared>(run, stream, std::move(kernels), workspace, host_workspace_bytes)) {
   run.outcome.has_computed = true;
-  const bool has_thread = Errand::start_apart([shared = shared_] { shared->run(); });
+  const bool has_thread = Task::start_apart([shared = shared_] { shared->run(); });
   if (!has_thread) shared_->run();
 }
 
 KernelTask::~KernelTask() {
   const std::lock_guard lock(shared_->mutex);
   if (is_done()) return;
-  shared_->lease_owner = run_.lease_owner;
+  shared_->shared_lease = run_.shared_lease;
   shared_->is_left = true;
   run_.outcome.is_left_running = true;
 }

@@ -16,9 +16,9 @@ using DeviceKernel = std::variant<lapack::SolverKernel, BlasKernel, lapack::Matr
 
 class KernelTask {
  public:
-  /// Starts the kernels. No other thread may touch that lane until they are done. cuSOLVER gets `workspace`
+  /// Starts the kernels. No other thread may touch that stream until they are done. cuSOLVER gets `workspace`
   /// on the device, and this many bytes on the host.
-  KernelTask(const DeviceRun& run, cuda::Lane lane, std::vector<DeviceKernel> kernels,
+  KernelTask(const DeviceRun& run, cuda::StreamId stream, std::vector<DeviceKernel> kernels,
              std::span<std::byte> workspace, std::int64_t host_workspace_bytes);
   ~KernelTask();
   KernelTask(const KernelTask&) = delete;

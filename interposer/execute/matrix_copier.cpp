@@ -35,8 +35,14 @@ std::int64_t MatrixCopier::largest_piece(const View& host, std::int64_t chunk_by
   return staged_pitch(band) * strips_of(band, chunk_bytes)[0].size;
 }
 
+std::int64_t MatrixCopier::largest_piece_within(const View& host, std::int64_t chunk_bytes) {
+  const View band = host.block(bands_of(host, chunk_bytes)[0], {0, host.cols});
+  return std::max(staged_pitch(band), std::min(chunk_bytes, staged_pitch(host) * host.cols));
+}
+
 template <class Visitor>
-void MatrixCopier::for_each_band(const lapack::Transfer& transfer, Direction direction, Visitor visit) const {
+void MatrixCopier::for_each_band(const lapack::MatrixTransfer& transfer, Direction direction,
+                                 Visitor visit) const {
   const View& host = transfer.host;
   const Range device_cols = transfer.columns != nullptr ? *transfer.columns : Range{0, host.cols};
   if (host.empty() || device_cols.size == 0) return;
@@ -51,13 +57,13 @@ void MatrixCopier::for_each_band(const lapack::Transfer& transfer, Direction dir
   }
 }
 
-std::int64_t MatrixCopier::upload(const lapack::Transfer& transfer) {
+std::int64_t MatrixCopier::upload(const lapack::MatrixTransfer& transfer) {
   for_each_band(transfer, Direction::pack,
                 [&](const Copy& copy, const View& device) { uploads_.add(copy, device); });
   return uploads_.added();
 }
 
-std::int64_t MatrixCopier::download(const lapack::Transfer& transfer) {
+std::int64_t MatrixCopier::download(const lapack::MatrixTransfer& transfer) {
   for_each_band(transfer, Direction::unpack, [&](Copy copy, const View& device) {
     const Axis strips = strips_of(copy.tile, chunk_bytes_);
     for (std::int64_t i = 0; i < strips.count(); ++i) {

@@ -15,9 +15,12 @@ class MatrixCopier {
   /// The bytes of the largest piece that a matrix is cut into.
   static std::int64_t largest_piece(const View& host, std::int64_t chunk_bytes);
 
+  /// The same, for any block of that matrix.
+  static std::int64_t largest_piece_within(const View& host, std::int64_t chunk_bytes);
+
   /// Each gives the number by which to ask whether the matrix has arrived.
-  std::int64_t upload(const lapack::Transfer& transfer);
-  std::int64_t download(const lapack::Transfer& transfer);
+  std::int64_t upload(const lapack::MatrixTransfer& transfer);
+  std::int64_t download(const lapack::MatrixTransfer& transfer);
   bool has_uploaded(std::int64_t number) { return uploads_.arrived() >= number; }
   bool has_downloaded(std::int64_t number) const { return downloads_.finished() >= number; }
 
@@ -31,7 +34,7 @@ class MatrixCopier {
 
  private:
   template <class Visitor>
-  void for_each_band(const lapack::Transfer& transfer, Direction direction, Visitor visit) const;
+  void for_each_band(const lapack::MatrixTransfer& transfer, Direction direction, Visitor visit) const;
 
   const DeviceRun& run_;
   Precision precision_;

@@ -18,10 +18,10 @@ Copy commit_of(const Call& call, const View& tile) {
           .real_diagonal = is_hermitian(call.routine.family) && tile.part != Part::full};
 }
 
-std::size_t compute_lanes_for(const Schedule::Share& share, Math math, const DeviceModel& device) {
+std::size_t compute_streams_for(const Schedule::Share& share, Math math, const DeviceModel& device) {
   const KnownFault* fault = known_fault(Hazard::concurrent_tensor_kernels, device.cublas, device.capability);
   if (math != Math::native && fault != nullptr) return 1;
-  return share.workspaces > 0 ? share.workspaces : cuda::compute_lane_count;
+  return share.workspaces > 0 ? share.workspaces : cuda::compute_stream_count;
 }
 
 }  // namespace
@@ -32,8 +32,8 @@ Pipeline::Pipeline(const Call& call, const Schedule& schedule, const Schedule::S
       plan_(share.plan),
       run_(run),
       math_(schedule.math),
-      compute_lanes_(compute_lanes_for(share, schedule.math, run.lease.context().info().model)),
-      lanes_(run.lease.lanes()),
+      compute_streams_(compute_streams_for(share, schedule.math, run.lease.context().info().model)),
+      streams_(run.lease.streams()),
       verifier_(run.options.settings.verify && !call.has_device_operand()
                     ? make_verifier(call, plan_.tiling, math_)
                     : nullptr),
@@ -41,7 +41,7 @@ Pipeline::Pipeline(const Call& call, const Schedule& schedule, const Schedule::S
       slots_(run, plan_.tiling.slot_bytes),
       uploads_(run, slots_, schedule.chunk_bytes),
       downloads_(run, slots_, run.lease.download_ring(), verifier_.get()),
-      lane_of_slot_(plan_.slots) {}
+      stream_of_slot_(plan_.slots) {}
 
 void Pipeline::add_upload(const View& tile, std::int64_t slot, bool is_input) {
   // A solved tile that was evicted comes back from the program's memory, so it must have arrived there.
@@ -49,22 +49,22 @@ void Pipeline::add_upload(const View& tile, std::int64_t slot, bool is_input) {
   uploads_.add({.tile = tile}, slots_.view(slot, tile), slot, solved ? downloads_.added() : 0);
 }
 
-void Pipeline::add(const Step& step) {
+void Pipeline::add(const TileStep& step) {
   const auto [a, b, c, first] = cache_.place(step);
   const bool sweep = is_sweep(call_.routine.family);
   if (a.fresh) add_upload(step.call.a, a.slot, true);
   if (b.fresh) add_upload(step.call.b, b.slot, true);
-  const bool is_sum = step.kind == Step::Kind::into_sum;
-  const bool adds_sum = step.kind == Step::Kind::add_sum;
+  const bool is_sum = step.kind == TileStep::Kind::into_sum;
+  const bool adds_sum = step.kind == TileStep::Kind::add_sum;
   if (c.fresh && sweep && !is_sum) add_upload(step.call.c, c.slot, false);
-  // A result that the program keeps on the device has no slots to order its steps, so they share one lane.
+  // A result that the program keeps on the device has no slots to order its steps, so they share one stream.
   const bool staged = !call_.c.on_device();
   if (staged && first)
-    lane_of_slot_[c.slot] = cuda::first_compute_lane + started_[is_sum ? 1 : 0]++ % compute_lanes_;
-  const cuda::Lane lane = staged ? lane_of_slot_[c.slot] : cuda::first_compute_lane;
+    stream_of_slot_[c.slot] = cuda::first_compute_stream + started_[is_sum ? 1 : 0]++ % compute_streams_;
+  const cuda::StreamId stream = staged ? stream_of_slot_[c.slot] : cuda::first_compute_stream;
 
   Launch& launch = launches_.emplace_back(
-      Launch{step.call, {Use{a.slot, false}, Use{b.slot, false}, Use{c.slot, true}}, {}, lane, adds_sum});
+      Launch{step.call, {Use{a.slot, false}, Use{b.slot, false}, Use{c.slot, true}}, {}, stream, adds_sum});
   launch.call.a = slots_.view(a.slot, adds_sum ? step.call.c : step.call.a);
   launch.call.b = slots_.view(b.slot, step.call.b);
   launch.call.c = slots_.view(c.slot, step.call.c);
@@ -73,7 +73,7 @@ void Pipeline::add(const Step& step) {
   if (staged && step.last) add_downloads(step, c.slot);
 }
 
-void Pipeline::add_downloads(const Step& step, std::int64_t slot) {
+void Pipeline::add_downloads(const TileStep& step, std::int64_t slot) {
   const View& tile = step.call.c;
   // A device that has been given up may wake, and must then find only our own memory to write to.
   const bool may_be_given_up = run_.options.settings.gpu_timeout > 0;
@@ -91,21 +91,21 @@ void Pipeline::add_downloads(const Step& step, std::int64_t slot) {
   for_each_piece(call_, plan_.tiling, step, std::cref(add_piece));
 }
 
-std::span<std::byte> Pipeline::workspace_of(cuda::Lane lane) const {
-  const std::size_t bytes = run_.lease.workspace().size() / compute_lanes_;
-  return run_.lease.workspace().subspan((lane - cuda::first_compute_lane) * bytes, bytes);
+std::span<std::byte> Pipeline::workspace_of(cuda::StreamId stream) const {
+  const std::size_t bytes = run_.lease.workspace().size() / compute_streams_;
+  return run_.lease.workspace().subspan((stream - cuda::first_compute_stream) * bytes, bytes);
 }
 
 bool Pipeline::advance() {
   bool moved = uploads_.advance(downloads_.finished());
   // One launch at a time, since cuBLAS takes long enough over each to let the link run dry.
   if (!launches_.empty() &&
-      slots_.may_issue(Stage::compute, launches_.front().needs, launches_.front().lane)) {
+      slots_.may_issue(Stage::compute, launches_.front().needs, launches_.front().stream)) {
     const Launch& launch = launches_.front();
-    slots_.issue(Stage::compute, launch.lane, launch.uses, [&] {
+    slots_.issue(Stage::compute, launch.stream, launch.uses, [&] {
       if (!launch.adds_sum)
-        return launch_step(run_, launch.lane, launch.call, math_, workspace_of(launch.lane));
-      lanes_.add(launch.lane, launch.call);
+        return launch_step(run_, launch.stream, launch.call, math_, workspace_of(launch.stream));
+      streams_.add(launch.stream, launch.call);
       run_.options.gate.arm_after(launch.call.kind());
       return 0.0;
     });
@@ -129,7 +129,7 @@ void Pipeline::advance_until(Condition done) {
 }
 
 void Pipeline::run() {
-  const auto visit = [&](const Step& step) {
+  const auto visit = [&](const TileStep& step) {
     add(step);
     advance();
     advance_until(
@@ -139,7 +139,7 @@ void Pipeline::run() {
   if (call_.has_device_operand()) run_.watchdog.await_programs_work();
   for_each_step(call_, plan_, std::cref(visit));
   advance_until(
-      [&] { return launches_.empty() && downloads_.idle() && (!call_.c.on_device() || lanes_.is_idle()); });
+      [&] { return launches_.empty() && downloads_.idle() && (!call_.c.on_device() || streams_.is_idle()); });
   if (Timeline* timeline = slots_.timeline()) timeline->finish();
 }
 

@@ -24,15 +24,15 @@ class Pipeline {
   struct Launch {
     Call call;  ///< With views in device memory.
     std::array<Use, 3> uses;
-    Progress needs;
-    cuda::Lane lane;
+    StageCounts needs;
+    cuda::StreamId stream;
     bool adds_sum;
   };
 
-  void add(const Step& step);
+  void add(const TileStep& step);
   void add_upload(const View& tile, std::int64_t slot, bool is_input);
-  void add_downloads(const Step& step, std::int64_t slot);
-  std::span<std::byte> workspace_of(cuda::Lane lane) const;
+  void add_downloads(const TileStep& step, std::int64_t slot);
+  std::span<std::byte> workspace_of(cuda::StreamId stream) const;
   bool advance();
   template <class Condition>
   void advance_until(Condition done);
@@ -41,16 +41,16 @@ class Pipeline {
   const Plan& plan_;
   const DeviceRun& run_;
   Math math_;
-  std::size_t compute_lanes_;
-  cuda::Lanes& lanes_;
+  std::size_t compute_streams_;
+  cuda::StreamSet& streams_;
   std::unique_ptr<Verifier> verifier_;
   TileCache cache_;
   SlotOrder slots_;
   Uploads uploads_;
   Downloads downloads_;
   std::deque<Launch> launches_;
-  /// A result tile keeps to one lane, and successive ones take turns.
-  std::vector<cuda::Lane> lane_of_slot_;
+  /// A result tile keeps to one stream, and successive ones take turns.
+  std::vector<cuda::StreamId> stream_of_slot_;
   std::array<std::size_t, 2> started_{};  ///< Result tiles, and sums.
 };
 

@@ -59,7 +59,7 @@ class RecipeRunner {
   void upload(Steps steps) {
     for (const Step& step : steps) {
       if (const auto* clear = std::get_if<lapack::Clear>(&step)) {
-        run_.lease.lanes().clear({clear->device.data, clear->device.end()});
+        run_.lease.streams().clear({clear->device.data, clear->device.end()});
       } else {
         copier_.upload(std::get<lapack::Upload>(step));
       }
@@ -99,7 +99,8 @@ class RecipeRunner {
     // Emulation goes native for data with a very wide spread of exponents.
     run_.watchdog.expect(Watchdog::blind_patience * seconds_in(Math::native));
     if (Timeline* timeline = copier_.timeline()) {
-      timeline->time_on_device(Activity::compute, cuda::first_compute_lane, [&] { launch_and_wait(steps); });
+      timeline->time_on_device(Activity::compute, cuda::first_compute_stream,
+                               [&] { launch_and_wait(steps); });
     } else {
       launch_and_wait(steps);
     }
@@ -110,7 +111,7 @@ class RecipeRunner {
   void launch_and_wait(Steps steps) const {
     std::vector<DeviceKernel> kernels;
     std::ranges::transform(steps, std::back_inserter(kernels), kernel_of);
-    KernelTask task(run_, cuda::first_compute_lane, std::move(kernels),
+    KernelTask task(run_, cuda::first_compute_stream, std::move(kernels),
                     run_.lease.device_memory().subspan(recipe_.device_bytes()), resources_.workspace.host);
     resources_.saved.start(run_.copies);
     // For a range of values, the program need only have room for the vectors that are found.

@@ -5,14 +5,14 @@
 
 namespace blasoff {
 
-FixedList<std::optional<MemoryNeed>> ResidentCall::divide(const OffloadOptions& options,
-                                                          std::span<const DeviceBudget> /*devices*/,
-                                                          int shortages) {
+DeviceList<std::optional<MemoryNeed>> ResidentCall::divide(const OffloadOptions& options,
+                                                           std::span<const DeviceBudget> /*devices*/,
+                                                           int shortages) {
   // The CPU cannot take this call, so it goes native if there is no room for a workspace.
   Rates rates = options.rates;
   if (shortages > 0) rates.emulation = {};
   prediction_ = predict(call_, options.settings, rates);
-  FixedList<std::optional<MemoryNeed>> needs;
+  DeviceList<std::optional<MemoryNeed>> needs;
   needs.add(MemoryNeed{.workspace_bytes = prediction_.emulated ? prediction_.emulated->workspace_bytes : 0});
   return needs;
 }
@@ -21,8 +21,9 @@ void ResidentCall::run(const DeviceRun& run) {
   run.watchdog.await_programs_work();
   run.outcome.math = prediction_.math;
   double seconds = 0;
-  const auto launch = [&](const Step& step) {
-    seconds += launch_step(run, cuda::first_compute_lane, step.call, prediction_.math, run.lease.workspace());
+  const auto launch = [&](const TileStep& step) {
+    seconds +=
+        launch_step(run, cuda::first_compute_stream, step.call, prediction_.math, run.lease.workspace());
   };
   if (const std::optional<EmulatedTiling>& emulated = prediction_.emulated) {
     // The workspace is for one tile.

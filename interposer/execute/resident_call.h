@@ -9,8 +9,8 @@ class ResidentCall final : public DeviceWork {
  public:
   explicit ResidentCall(const Call& call) : call_(call) {}
 
-  FixedList<std::optional<MemoryNeed>> divide(const OffloadOptions& options,
-                                              std::span<const DeviceBudget> devices, int shortages) override;
+  DeviceList<std::optional<MemoryNeed>> divide(const OffloadOptions& options,
+                                               std::span<const DeviceBudget> devices, int shortages) override;
   void run(const DeviceRun& run) override;
   bool finish_on_cpu(const Outcome& /*outcome*/) override { return false; }
   bool waits_for_self_test() const override { return false; }

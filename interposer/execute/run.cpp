@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "system/errand.h"
+#include "system/task.h"
 
 namespace blasoff {
 namespace {
@@ -16,22 +16,23 @@ void using_device(const OpenGpu& gpu, Work work) {
   try {
     work();
   } catch (const cuda::Error& error) {
-    if (error.sticky) gpu.lender->close(error);
+    if (error.sticky) gpu.allocator->close(error);
     throw;
   }
 }
 
-/// It may outlive the call, and so keeps its lender.
+/// It may outlive the call, and so keeps its allocator.
 std::shared_ptr<const Lease> lease_from(const OpenGpu& gpu, const MemoryNeed& need,
                                         const std::function<void()>& check) {
-  return {new Lease(*gpu.lender, need, check), [lender = gpu.lender](const Lease* lease) { delete lease; }};
+  return {new Lease(*gpu.allocator, need, check),
+          [allocator = gpu.allocator](const Lease* lease) { delete lease; }};
 }
 
 void take_leases(DeviceWork& work, const OffloadOptions& options, std::span<const OpenGpu> gpus,
                  Leases& leases) {
   constexpr int most_shortages = 12;
-  FixedList<DeviceBudget> budgets;
-  FixedList<std::size_t> by_id;  // One order for all calls, so that no two wait for each other.
+  DeviceList<DeviceBudget> budgets;
+  DeviceList<std::size_t> by_id;  // One order for all calls, so that no two wait for each other.
   for (const OpenGpu& gpu : gpus) {
     by_id.add(budgets.size());
     budgets.add(gpu.budget);
@@ -63,7 +64,7 @@ void run_share(DeviceWork& work, const OffloadOptions& options, const OpenGpu& g
   const Lease& lease = *owner;
   const cuda::Context::Current current(lease.context());
   CopyPool::Client copies(*gpu.pool, !options.beside_cpu);
-  Watchdog watchdog(lease.lanes(), options.settings.gpu_timeout, options.place);
+  Watchdog watchdog(lease.streams(), options.settings.gpu_timeout, options.place);
   const auto note_copies = [&] {
     outcome.pack_seconds = copies.busy_seconds(Direction::pack);
     outcome.unpack_seconds = copies.busy_seconds(Direction::unpack);
@@ -78,7 +79,7 @@ void run_share(DeviceWork& work, const OffloadOptions& options, const OpenGpu& g
       if (cuda::current_failure().reason != Reason::device_timeout && !outcome.is_left_running)
         watchdog.drain_unless_exiting(*options.is_exiting);
     } catch (...) {
-      gpu.lender->close(cuda::current_failure());
+      gpu.allocator->close(cuda::current_failure());
     }
     throw;
   }
@@ -90,7 +91,7 @@ void run_on_devices(DeviceWork& work, const OffloadOptions& options, std::span<c
                     Outcome& outcome) {
   Leases leases;
   take_leases(work, options, gpus, leases);
-  work.begin(options, gpus.front().lender->context());
+  work.begin(options, gpus.front().allocator->context());
   for (std::size_t i = 0; i < gpus.size(); ++i) {
     if (!leases[i]) continue;
     DeviceOutcome& device = outcome.devices.add({});
@@ -102,22 +103,26 @@ void run_on_devices(DeviceWork& work, const OffloadOptions& options, std::span<c
     return [&]() noexcept {
       const OpenGpu& gpu = gpus[device.share];
       std::shared_ptr<const Lease>& lease = leases[device.share];
-      if (Errand::is_current()) gpu.pool->placement().enter();
+      if (Task::is_current()) gpu.pool->placement().enter();
       try {
         using_device(gpu, [&] { run_share(work, options, gpu, lease, device); });
       } catch (...) {
         device.failure = cuda::current_failure();
+        work.release_waiting_shares();
       }
       lease.reset();
     };
   };
   {
     std::array<std::optional<decltype(runner_of(outcome.devices[0]))>, most_devices> runners;
-    std::array<std::optional<Errand>, most_devices> errands;
-    for (std::size_t i = 1; i < outcome.devices.size(); ++i)
-      errands[i].emplace(runners[i].emplace(runner_of(outcome.devices[i])));
+    std::array<std::optional<Task>, most_devices> tasks;
+    for (std::size_t i = 1; i < outcome.devices.size(); ++i) {
+      const auto& runner = runners[i].emplace(runner_of(outcome.devices[i]));
+      const Task& task = tasks[i].emplace(runner);
+      if (!task.has_started()) work.release_waiting_shares();
+    }
     for (std::size_t i = 0; i < outcome.devices.size(); ++i) {
-      if (const std::optional<Errand>& errand = errands[i]; !errand || !errand->has_started())
+      if (const std::optional<Task>& task = tasks[i]; !task || !task->has_started())
         runner_of(outcome.devices[i])();
     }
   }

@@ -1,13 +1,10 @@
 #include "execute/saved_inputs.h"
 
-#include <sys/mman.h>
-
 #include "execute/strips.h"
 
 namespace blasoff {
 namespace {
 
-constexpr std::int64_t huge_page = 2 << 20;
 constexpr std::int64_t small_page = 4 << 10;
 
 /// A triangle gets the addresses of a square, and only the pages that it touches take memory.
@@ -27,15 +24,9 @@ SavedInputs::SavedInputs(std::span<const View> inputs) : claim_(touched_bytes(in
     if (input.empty()) continue;
     Saved& saved = saved_.emplace_back();
     saved.copy = {.tile = input, .cols = {0, input.cols}, .staged_pitch = staged_pitch(input)};
-    const bool is_large = saved.copy.bytes() >= 2 * huge_page;
-    const std::int64_t alignment = is_large ? huge_page : staging_alignment;
-    const std::int64_t bytes = round_up(saved.copy.bytes(), alignment);
-    saved.memory.reset(std::aligned_alloc(alignment, bytes));
-    if (!saved.memory) throw std::bad_alloc();
-    // Huge pages are far quicker to fault in, but would give a triangle the memory of its whole square.
-    const bool leaves_much_untouched = input.bytes() < 0.75 * static_cast<double>(saved.copy.bytes());
-    if (is_large) madvise(saved.memory.get(), bytes, leaves_much_untouched ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
-    saved.copy.staged = static_cast<std::byte*>(saved.memory.get());
+    const bool is_mostly_used = input.bytes() >= 0.75 * static_cast<double>(saved.copy.bytes());
+    saved.memory = allocate_untouched(saved.copy.bytes(), is_mostly_used);
+    saved.copy.staged = saved.memory.get();
   }
 }
 

@@ -30,7 +30,7 @@ class SavedInputs {
 
  private:
   struct Saved {
-    std::unique_ptr<void, void (*)(void*)> memory{nullptr, std::free};
+    UntouchedMemory memory;
     Copy copy;
     CopyJob job;
   };

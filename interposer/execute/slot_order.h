@@ -16,13 +16,13 @@ namespace blasoff {
 enum class Stage : std::uint8_t { upload, compute, download };
 
 /// A count of operations for each stage.
-class Progress {
+class StageCounts {
  public:
   std::int64_t& operator[](Stage stage) { return counts_[static_cast<std::size_t>(stage)]; }
-  bool covers(const Progress& other) const {
+  bool covers(const StageCounts& other) const {
     return std::ranges::equal(counts_, other.counts_, std::greater_equal{});
   }
-  void include(const Progress& other) {
+  void include(const StageCounts& other) {
     std::ranges::transform(counts_, other.counts_, counts_.begin(), std::ranges::max);
   }
 
@@ -38,26 +38,26 @@ struct Use {
 /// The work that one call has queued on one engine. Other calls wait behind it, so it is kept short.
 class Backlog {
  public:
-  bool has_room(cuda::Lanes& lanes) {
+  bool has_room(cuda::StreamSet& streams) {
     // Either is ample to keep the engine busy.
     constexpr std::size_t ample_count = 8;
     constexpr double ample_seconds = 0.02;
     for (; entries_.size() >= ample_count && seconds_ > ample_seconds; entries_.pop_front()) {
-      if (!lanes.reached(entries_.front().lane, entries_.front().ticket)) return false;
+      if (!streams.reached(entries_.front().stream, entries_.front().event)) return false;
       seconds_ -= entries_.front().seconds;
     }
     return true;
   }
 
-  void add(cuda::Lane lane, cuda::Ticket ticket, double seconds) {
+  void add(cuda::StreamId stream, cuda::Event event, double seconds) {
     constexpr double least_seconds = 5e-6;
-    seconds_ += entries_.emplace_back(Entry{lane, ticket, std::max(seconds, least_seconds)}).seconds;
+    seconds_ += entries_.emplace_back(Entry{stream, event, std::max(seconds, least_seconds)}).seconds;
   }
 
  private:
   struct Entry {
-    cuda::Lane lane;
-    cuda::Ticket ticket;
+    cuda::StreamId stream;
+    cuda::Event event;
     double seconds;
   };
 
@@ -69,7 +69,7 @@ class SlotOrder {
  public:
   /// With slots of 0 bytes there are none, and the caller keeps the order itself.
   SlotOrder(const DeviceRun& run, std::int64_t slot_bytes)
-      : lanes_(run.lease.lanes()),
+      : streams_(run.lease.streams()),
         watchdog_(run.watchdog),
         timeline_(run.options.settings.report_tiles ? std::make_optional<Timeline>(run) : std::nullopt),
         memory_(run.lease.device_memory().data()),
@@ -90,8 +90,8 @@ class SlotOrder {
   }
 
   /// Notes an operation, in plan order. It returns what must have been issued before this one may be.
-  Progress plan(Stage stage, std::span<const Use> uses) {
-    Progress needs;
+  StageCounts plan(Stage stage, std::span<const Use> uses) {
+    StageCounts needs;
     ++planned_[stage];
     for (const Use use : uses) {
       if (use.slot >= 0) needs.include(slots_[use.slot].planned);
@@ -102,21 +102,21 @@ class SlotOrder {
     return needs;
   }
 
-  bool may_issue(Stage stage, const Progress& needs, cuda::Lane lane) {
-    return issued_.covers(needs) && backlogs_[static_cast<std::size_t>(stage)].has_room(lanes_) &&
-           lanes_.has_room(lane);
+  bool may_issue(Stage stage, const StageCounts& needs, cuda::StreamId stream) {
+    return issued_.covers(needs) && backlogs_[static_cast<std::size_t>(stage)].has_room(streams_) &&
+           streams_.has_room(stream);
   }
 
-  /// Queues `work` on a lane, behind everything on other lanes that it would conflict with. It returns the
-  /// seconds that it should take.
+  /// Queues `work` on a stream, behind everything on other streams that it would conflict with. It returns
+  /// the seconds that it should take.
   template <class Work>
-  cuda::Ticket issue(Stage stage, cuda::Lane lane, std::span<const Use> uses, Work work) {
+  cuda::Event issue(Stage stage, cuda::StreamId stream, std::span<const Use> uses, Work work) {
     for (const Use use : uses) {
       if (use.slot < 0) continue;
       const Slot& slot = slots_[use.slot];
-      lanes_.wait(lane, slot.writer, slot.written);
-      for (cuda::Lane reader = 0; use.writes && reader < cuda::lane_count; ++reader) {
-        lanes_.wait(lane, reader, slot.read[reader]);
+      streams_.wait(stream, slot.writer, slot.written);
+      for (cuda::StreamId reader = 0; use.writes && reader < cuda::stream_count; ++reader) {
+        streams_.wait(stream, reader, slot.read[reader]);
       }
     }
     constexpr std::array activities{Activity::upload, Activity::compute, Activity::download};
@@ -125,43 +125,43 @@ class SlotOrder {
     double seconds = 0;
     const auto queue = [&] { seconds = work(); };
     if (timeline_) {
-      timeline_->time_on_device(activity, lane, queue);
+      timeline_->time_on_device(activity, stream, queue);
     } else {
       queue();
     }
-    const cuda::Ticket ticket = lanes_.mark(lane);
+    const cuda::Event event = streams_.record(stream);
     watchdog_.expect(seconds);
-    backlogs_[static_cast<std::size_t>(stage)].add(lane, ticket, seconds);
+    backlogs_[static_cast<std::size_t>(stage)].add(stream, event, seconds);
     for (const Use use : uses) {
       if (use.slot < 0) continue;
       Slot& slot = slots_[use.slot];
       if (use.writes) {
-        slot = {slot.planned, lane, ticket, {}};
+        slot = {slot.planned, stream, event, {}};
       } else {
-        slot.read[lane] = ticket;
+        slot.read[stream] = event;
       }
     }
     ++issued_[stage];
-    return ticket;
+    return event;
   }
 
  private:
   struct Slot {
-    Progress planned;
-    cuda::Lane writer = 0;
-    cuda::Ticket written = 0;
-    std::array<cuda::Ticket, cuda::lane_count> read{};
+    StageCounts planned;
+    cuda::StreamId writer = 0;
+    cuda::Event written = 0;
+    std::array<cuda::Event, cuda::stream_count> read{};
   };
 
-  cuda::Lanes& lanes_;
+  cuda::StreamSet& streams_;
   Watchdog& watchdog_;
   std::optional<Timeline> timeline_;
   std::byte* memory_;
   std::int64_t slot_bytes_;
   std::vector<Slot> slots_;
   std::array<Backlog, 3> backlogs_;  ///< By stage.
-  Progress planned_;
-  Progress issued_;
+  StageCounts planned_;
+  StageCounts issued_;
 };
 
 }  // namespace blasoff

@@ -18,7 +18,7 @@ std::size_t choose_place(std::span<const OpenGpu> gpus, int preferred_id) {
   static constinit std::atomic<std::size_t> turn = 0;
   const auto largest =
       std::ranges::max_element(gpus, {}, [](const OpenGpu& gpu) { return gpu.budget.bytes; });
-  FixedList<std::size_t> alike;
+  DeviceList<std::size_t> alike;
   for (std::size_t i = 0; i < gpus.size(); ++i) {
     if (gpus[i].budget.bytes == largest->budget.bytes && gpus[i].budget.model == largest->budget.model)
       alike.add(i);
@@ -47,15 +47,16 @@ SolvedCall SolvedCall::carefully() const {
   return second;
 }
 
-void SolvedCall::consider(const OffloadOptions& options, std::span<const OpenGpu> gpus) {
+void SolvedCall::prepare(const OffloadOptions& options, std::span<const OpenGpu> gpus) {
   options_.verifies = options.settings.verify;
   place_ = choose_place(gpus, device_);
   const OpenGpu& gpu = gpus[place_];
   device_ = gpu.budget.id;
-  const cuda::Context::Current current(gpu.lender->context());
-  const bool would_emulate =
-      predict(problem_, options.settings, options.rates, options_.method).math == Math::emulated;
-  if (would_emulate && gpu.lender->context().solver_can_emulate()) options_.math = Math::emulated;
+  const cuda::Context::Current current(gpu.allocator->context());
+  const std::optional<LapackPrediction> prediction =
+      predict(problem_, options_.method, options.settings, options.rates);
+  const bool would_emulate = prediction && prediction->math == Math::emulated;
+  if (would_emulate && gpu.allocator->context().solver_can_emulate()) options_.math = Math::emulated;
   try {
     measure(options, gpu);
   } catch (const cuda::Error& error) {
@@ -69,10 +70,11 @@ void SolvedCall::consider(const OffloadOptions& options, std::span<const OpenGpu
   }
 
   // The host's memory is taken now, so that a call for which there is too little sends nothing.
-  saved_ = std::make_unique<SavedInputs>(overwritten_inputs(*recipe_));
+  const std::vector<View> inputs =
+      is_checked_later() ? std::vector{problem_.a, problem_.b} : overwritten_inputs(*recipe_);
+  saved_ = std::make_unique<SavedInputs>(inputs);
   const HostMemoryClaim claim(recipe_->host_bytes() + workspace_.host);
-  scratch_.reset(std::malloc(recipe_->host_bytes() + 1));
-  if (!scratch_) throw std::bad_alloc();
+  scratch_ = allocate_untouched(recipe_->host_bytes(), false);
 }
 
 void SolvedCall::measure(const OffloadOptions& options, const OpenGpu& gpu) {
@@ -86,7 +88,7 @@ void SolvedCall::measure(const OffloadOptions& options, const OpenGpu& gpu) {
   };
   require_room();
   if (!recipe_->uses_solver()) return;
-  const cuda::Context& context = gpu.lender->context();
+  const cuda::Context& context = gpu.allocator->context();
   if (const KnownFault* fault = recipe_->fault_in(context.solver_version()))
     throw cuda::Error(Reason::library_limit, fault->description);
   recipe_->for_each<lapack::SolverKernel>([&](const lapack::SolverKernel& kernel) {
@@ -96,16 +98,16 @@ void SolvedCall::measure(const OffloadOptions& options, const OpenGpu& gpu) {
   require_room();
 }
 
-FixedList<std::optional<MemoryNeed>> SolvedCall::divide(const OffloadOptions& options,
-                                                        std::span<const DeviceBudget> devices,
-                                                        int shortages) {
+DeviceList<std::optional<MemoryNeed>> SolvedCall::divide(const OffloadOptions& options,
+                                                         std::span<const DeviceBudget> devices,
+                                                         int shortages) {
   constexpr std::int64_t least_chunk = 1024;
-  FixedList<std::optional<MemoryNeed>> needs;
+  DeviceList<std::optional<MemoryNeed>> needs;
   // Only the ring can shrink.
   chunk_bytes_ = options.settings.staging_chunk >> 2 * shortages;
   if (chunk_bytes_ < least_chunk) return needs;
   std::int64_t piece = 0;
-  const auto make_room_for = [&](const lapack::Transfer& transfer) {
+  const auto make_room_for = [&](const lapack::MatrixTransfer& transfer) {
     piece = std::max(piece, MatrixCopier::largest_piece(transfer.host, chunk_bytes_));
   };
   recipe_->for_each<lapack::Upload>(make_room_for);
@@ -120,11 +122,12 @@ FixedList<std::optional<MemoryNeed>> SolvedCall::divide(const OffloadOptions& op
 
 void SolvedCall::solve(const DeviceRun& run, SavedInputs& saved) {
   options_.device_memory = run.lease.device_memory().data();
-  options_.host_memory = static_cast<std::byte*>(scratch_.get());
+  options_.host_memory = scratch_.get();
   recipe_ = std::make_unique<lapack::Recipe>(problem_, options_);
   run_recipe(problem_, *recipe_, {chunk_bytes_, workspace_, saved}, run);
+  if (!recipe_->closing_steps().empty()) return;
 
-  const lapack::OffloadedRow& row = lapack::offloaded_row_of(problem_.routine.family);
+  const lapack::OffloadedRow& row = offloaded_row_of(problem_);
   if (!row.has_unique_answer(problem_)) {
     row.normalise(problem_, [&](const View& matrix, const std::function<void(Range)>& work) {
       run.copies.for_columns(matrix, work);
@@ -139,9 +142,10 @@ void SolvedCall::run(const DeviceRun& run) {
   run.outcome.tile = problem_.extents();
   run.outcome.math = options_.math;
   // The copy is freed when the run ends, before the CPU may need the memory.
-  const std::unique_ptr<SavedInputs> saved = std::move(saved_);
+  std::unique_ptr<SavedInputs> saved = std::move(saved_);
   try {
     solve(run, *saved);
+    if (is_checked_later()) saved_ = std::move(saved);
   } catch (const lapack::Refusal& refusal) {
     saved->restore();
     refusal_ = refusal.reason;

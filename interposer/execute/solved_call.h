@@ -16,9 +16,9 @@ class SolvedCall final : public DeviceWork {
   /// A second try by the careful method, on the same device.
   SolvedCall carefully() const;
 
-  void consider(const OffloadOptions& options, std::span<const OpenGpu> gpus) override;
-  FixedList<std::optional<MemoryNeed>> divide(const OffloadOptions& options,
-                                              std::span<const DeviceBudget> devices, int shortages) override;
+  void prepare(const OffloadOptions& options, std::span<const OpenGpu> gpus) override;
+  DeviceList<std::optional<MemoryNeed>> divide(const OffloadOptions& options,
+                                               std::span<const DeviceBudget> devices, int shortages) override;
   void run(const DeviceRun& run) override;
   bool finish_on_cpu(const Outcome& /*outcome*/) override { return false; }
 
@@ -31,17 +31,21 @@ class SolvedCall final : public DeviceWork {
   /// As `OffloadedRow::residual` gave it, or 0 if it was not asked.
   double residual() const { return residual_; }
   int device() const { return device_; }
+  const lapack::Recipe& recipe() const { return *recipe_; }
+  /// Null unless the recipe has closing steps, after which the result is to be checked.
+  const SavedInputs* saved_inputs() const { return saved_.get(); }
 
  private:
   /// Finds the memory that the call needs in its arithmetic. Throws if the device's budget is too small.
   void measure(const OffloadOptions& options, const OpenGpu& gpu);
+  bool is_checked_later() const { return options_.verifies && !recipe_->closing_steps().empty(); }
   void solve(const DeviceRun& run, SavedInputs& saved);
 
   const lapack::Problem& problem_;
   lapack::RecipeOptions options_;
   std::unique_ptr<lapack::Recipe> recipe_;
   std::unique_ptr<SavedInputs> saved_;
-  std::unique_ptr<void, void (*)(void*)> scratch_{nullptr, std::free};
+  UntouchedMemory scratch_;
   std::size_t place_ = 0;  ///< Of its device, among those that are open.
   int device_ = -1;
   lapack::WorkspaceNeed workspace_;

@@ -8,10 +8,11 @@
 
 namespace blasoff {
 
-FixedList<std::optional<MemoryNeed>> TiledCall::divide(const OffloadOptions& options,
-                                                       std::span<const DeviceBudget> devices, int shortages) {
+DeviceList<std::optional<MemoryNeed>> TiledCall::divide(const OffloadOptions& options,
+                                                        std::span<const DeviceBudget> devices,
+                                                        int shortages) {
   schedule_ = make_schedule(call_, options.settings, options.rates, devices, shortages);
-  FixedList<std::optional<MemoryNeed>> needs;
+  DeviceList<std::optional<MemoryNeed>> needs;
   for (const auto& share : schedule_.shares) {
     if (share) shares_[needs.size()] = *share;
     needs.add(share ? std::optional(share->memory) : std::nullopt);
@@ -64,10 +65,10 @@ void TiledCall::finish_plan(const Plan& plan, std::int64_t commits) {
     if (commits-- > 0) is_committed(piece) = true;
   };
   // A tile's earlier steps come before we learn its place among the results, hence two passes.
-  const auto mark = [&](const Step& step) {
+  const auto mark = [&](const TileStep& step) {
     if (step.last) for_each_piece(call_, plan.tiling, step, std::cref(mark_piece));
   };
-  const auto finish = [&](const Step& step) {
+  const auto finish = [&](const TileStep& step) {
     if (!is_committed(step.result)) blas_.run(step.call);
   };
   for_each_step(call_, plan, std::cref(mark));

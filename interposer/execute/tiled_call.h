@@ -14,8 +14,8 @@ class TiledCall final : public DeviceWork {
  public:
   TiledCall(const Call& call, const cpu::Library& blas) : call_(call), blas_(blas) {}
 
-  FixedList<std::optional<MemoryNeed>> divide(const OffloadOptions& options,
-                                              std::span<const DeviceBudget> devices, int shortages) override;
+  DeviceList<std::optional<MemoryNeed>> divide(const OffloadOptions& options,
+                                               std::span<const DeviceBudget> devices, int shortages) override;
   void begin(const OffloadOptions& options, const cuda::Context& context) override;
   void run(const DeviceRun& run) override;
   void end(const Outcome& outcome) noexcept override;

@@ -3,28 +3,28 @@
 namespace blasoff {
 
 Timeline::Timeline(const DeviceRun& run)
-    : lanes_(run.lease.lanes()),
+    : streams_(run.lease.streams()),
       device_(run.outcome.device),
       watchdog_(run.watchdog),
       intervals_(run.outcome.intervals) {
-  lanes_.forget_stamps();
-  first_stamp_ = lanes_.stamp(cuda::upload_lane);
+  streams_.forget_timing_events();
+  first_event_ = streams_.record_timing(cuda::upload_stream);
   watchdog_.drain();
   origin_ = Clock::now();
 }
 
-void Timeline::add_on_host(Activity activity, Clock::time_point start, Clock::time_point end) {
-  if (!is_full()) intervals_.push_back({activity, device_, 0, start, Seconds(end - start).count()});
+void Timeline::add_on_host(Activity activity, Clock::time_point start, Clock::time_point end, int track) {
+  if (!is_full()) intervals_.push_back({activity, device_, track, start, Seconds(end - start).count()});
 }
 
 void Timeline::finish() {
   watchdog_.drain();
-  for (const auto& [activity, lane, start, end] : queued_) {
+  for (const auto& [activity, stream, start, end] : queued_) {
     const auto offset =
-        std::chrono::duration_cast<Clock::duration>(Seconds(lanes_.seconds_between(first_stamp_, start)));
-    const std::size_t stream = activity == Activity::compute ? lane - cuda::first_compute_lane : 0;
+        std::chrono::duration_cast<Clock::duration>(Seconds(streams_.seconds_between(first_event_, start)));
+    const std::size_t track = activity == Activity::compute ? stream - cuda::first_compute_stream : 0;
     intervals_.push_back(
-        {activity, device_, static_cast<int>(stream), origin_ + offset, lanes_.seconds_between(start, end)});
+        {activity, device_, static_cast<int>(track), origin_ + offset, streams_.seconds_between(start, end)});
   }
 }
 

@@ -10,17 +10,18 @@ class Timeline {
   /// A call's later intervals are dropped, which bounds the memory and the events.
   static constexpr std::size_t most_intervals = 20'000;
 
-  /// The lanes must be idle.
+  /// The streams must be idle.
   explicit Timeline(const DeviceRun& run);
 
   template <class Work>
-  void time_on_device(Activity activity, cuda::Lane lane, Work work) {
+  void time_on_device(Activity activity, cuda::StreamId stream, Work work) {
     if (is_full()) return work();
-    const cuda::Stamp start = lanes_.stamp(lane);
+    const cuda::TimingEvent start = streams_.record_timing(stream);
     work();
-    queued_.push_back({activity, lane, start, lanes_.stamp(lane)});
+    queued_.push_back({activity, stream, start, streams_.record_timing(stream)});
   }
-  void add_on_host(Activity activity, Clock::time_point start, Clock::time_point end);
+  /// By the host's clock. Intervals of one activity that may overlap have different tracks.
+  void add_on_host(Activity activity, Clock::time_point start, Clock::time_point end, int track = 0);
 
   /// Waits for the device, and reads its clock.
   void finish();
@@ -28,19 +29,19 @@ class Timeline {
  private:
   struct Queued {
     Activity activity;
-    cuda::Lane lane;
-    cuda::Stamp start;
-    cuda::Stamp end;
+    cuda::StreamId stream;
+    cuda::TimingEvent start;
+    cuda::TimingEvent end;
   };
 
   bool is_full() const { return intervals_.size() + queued_.size() >= most_intervals; }
 
-  cuda::Lanes& lanes_;
+  cuda::StreamSet& streams_;
   int device_;
   Watchdog& watchdog_;
   std::vector<Interval>& intervals_;
   std::vector<Queued> queued_;
-  cuda::Stamp first_stamp_;
+  cuda::TimingEvent first_event_;
   Clock::time_point origin_;
 };
 

@@ -32,7 +32,7 @@ void Uploads::add(const Copy& copy, const View& device, std::int64_t slot, std::
 }
 
 bool Uploads::retire_oldest() {
-  if (sent_ == 0 || !run_.lease.lanes().reached(cuda::upload_lane, strips_.front().ticket)) return false;
+  if (sent_ == 0 || !run_.lease.streams().reached(cuda::upload_stream, strips_.front().event)) return false;
   ring_.give_back(strips_.front().block);
   strips_.pop_front();
   --sent_;
@@ -64,8 +64,8 @@ void Uploads::send(Strip& strip) {
   const cuda::Transfer transfer =
       strip.is_pinned() ? transfer_of(strip.device, cols, tile.at(0, cols.first), tile.pitch_bytes())
                         : staged_transfer(strip.device, cols, strip.block.data);
-  strip.ticket = slots_.issue(Stage::upload, cuda::upload_lane, strip.use, [&] {
-    run_.lease.lanes().upload(transfer);
+  strip.event = slots_.issue(Stage::upload, cuda::upload_stream, strip.use, [&] {
+    run_.lease.streams().upload(transfer);
     return counted(run_, transfer, run_.outcome.bytes_to_device);
   });
 }
@@ -75,7 +75,7 @@ bool Uploads::advance(std::int64_t commits) {
   constexpr std::size_t most_in_flight = 256;
   bool moved = false;
   while (sent_ < started_ && strips_[sent_].job.done() &&
-         slots_.may_issue(Stage::upload, strips_[sent_].needs, cuda::upload_lane)) {
+         slots_.may_issue(Stage::upload, strips_[sent_].needs, cuda::upload_stream)) {
     send(strips_[sent_]);
     ++sent_;
     moved = true;
@@ -107,7 +107,7 @@ void Downloads::add(const Copy& commit, const View& device, const Source& source
 }
 
 bool Downloads::request(Result& result) {
-  if (!slots_.may_issue(Stage::download, result.needs, cuda::download_lane)) return false;
+  if (!slots_.may_issue(Stage::download, result.needs, cuda::download_stream)) return false;
   Copy& copy = result.copy;
   const auto block = result.source.is_direct ? Ring::Block{} : ring_.take(copy.bytes());
   if (!block) return false;
@@ -119,12 +119,12 @@ bool Downloads::request(Result& result) {
     return staged_transfer(result.device, cols,
                            copy.staged + (cols.first - copy.cols.first) * copy.staged_pitch);
   };
-  result.ticket = slots_.issue(Stage::download, cuda::download_lane, result.use, [&] {
+  result.event = slots_.issue(Stage::download, cuda::download_stream, result.use, [&] {
     double seconds = 0;
     const Axis strips{copy.cols.size, strips_of(result.device, most_tile_bytes).edge};
     for (std::int64_t i = 0; i < strips.count(); ++i) {
       const cuda::Transfer transfer = transfer_for(strips[i].after(copy.cols.first));
-      run_.lease.lanes().download(transfer);
+      run_.lease.streams().download(transfer);
       seconds += counted(run_, transfer, run_.outcome.bytes_to_host);
     }
     return seconds;
@@ -159,8 +159,8 @@ bool Downloads::advance() {
     ++requested_;
     moved = true;
   }
-  cuda::Lanes& lanes = run_.lease.lanes();
-  while (committing_ < requested_ && lanes.reached(cuda::download_lane, results_[committing_].ticket)) {
+  cuda::StreamSet& streams = run_.lease.streams();
+  while (committing_ < requested_ && streams.reached(cuda::download_stream, results_[committing_].event)) {
     commit(results_[committing_]);
     ++committing_;
     ++run_.outcome.commits;

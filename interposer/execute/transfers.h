@@ -34,11 +34,11 @@ class Uploads {
     Copy copy;
     View device;
     std::array<Use, 1> use{};
-    Progress needs;
+    StageCounts needs;
     std::int64_t after_commits = 0;
     Ring::Block block;
     CopyJob job;
-    cuda::Ticket ticket = 0;
+    cuda::Event event = 0;
 
     bool is_pinned() const { return copy.tile.location == Location::pinned; }
   };
@@ -86,10 +86,10 @@ class Downloads {
     View device;
     Source source;
     std::array<Use, 1> use{};
-    Progress needs;
+    StageCounts needs;
     Ring::Block block;
     CopyJob job;
-    cuda::Ticket ticket = 0;
+    cuda::Event event = 0;
   };
 
   bool request(Result& result);

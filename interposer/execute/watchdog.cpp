@@ -10,8 +10,8 @@ constexpr double looks_in_timeout = 8;
 
 }  // namespace
 
-Watchdog::Watchdog(cuda::Lanes& lanes, double timeout_seconds, const GpuQueue::Place* place)
-    : lanes_(lanes), timeout_(timeout_seconds), place_(place), next_look_(timeout_ / looks_in_timeout) {}
+Watchdog::Watchdog(cuda::StreamSet& streams, double timeout_seconds, const GpuQueue::Place* place)
+    : streams_(streams), timeout_(timeout_seconds), place_(place), next_look_(timeout_ / looks_in_timeout) {}
 
 // The watchdog is asked every few milliseconds while a call waits. A long gap between two readings means
 // that the process was stopped, by Ctrl-Z, a batch system or a debugger, which is not the device's fault.
@@ -36,9 +36,9 @@ void Watchdog::check() {
   const double time = now();
   if (timeout_ == 0 || time < next_look_) return;
   next_look_ = time + timeout_ / looks_in_timeout;
-  const cuda::Ticket progress = lanes_.progress();
+  const cuda::Event progress = streams_.progress();
   // An idle device is waiting for the host.
-  if (progress != progress_ || lanes_.is_idle()) excused_until_ = std::max(excused_until_, time);
+  if (progress != progress_ || streams_.is_idle()) excused_until_ = std::max(excused_until_, time);
   progress_ = progress;
   throw_if_overdue(time, 1);
 }
@@ -48,17 +48,17 @@ void Watchdog::check_blindly() {
 }
 
 void Watchdog::await_programs_work() {
-  const cuda::Ticket programs_work = lanes_.mark(cuda::program_lane);
-  for (const Backoff backoff; !lanes_.reached(cuda::program_lane, programs_work);) backoff.pause();
+  const cuda::Event programs_work = streams_.record(cuda::program_stream);
+  for (const Backoff backoff; !streams_.reached(cuda::program_stream, programs_work);) backoff.pause();
 }
 
 void Watchdog::drain() {
-  for (const Backoff backoff; !lanes_.is_idle(); backoff.pause()) check();
+  for (const Backoff backoff; !streams_.is_idle(); backoff.pause()) check();
 }
 
 void Watchdog::drain_unless_exiting(const std::atomic<bool>& is_exiting) {
   const auto deadline = Clock::now() + std::chrono::milliseconds(250);
-  for (const Backoff backoff; !lanes_.is_idle(); backoff.pause()) {
+  for (const Backoff backoff; !streams_.is_idle(); backoff.pause()) {
     check();
     // With no timeout, the device may be writing to the program's pinned memory, and cannot be left.
     if (is_exiting && timeout_ != 0 && Clock::now() > deadline)

@@ -11,16 +11,16 @@ namespace blasoff {
 class Watchdog {
  public:
   /// With 0 seconds, it never gives up. The work of other calls in the queue may come first.
-  Watchdog(cuda::Lanes& lanes, double timeout_seconds, const GpuQueue::Place* place = nullptr);
+  Watchdog(cuda::StreamSet& streams, double timeout_seconds, const GpuQueue::Place* place = nullptr);
 
   /// Work has been queued that should take this long.
   void expect(double seconds);
   /// Throws a sticky `cuda::Error` once the device has stood still for too long. It is cheap enough for every
   /// poll.
   void check();
-  /// The same while another thread has the lanes, so that progress cannot be seen.
+  /// The same while another thread has the streams, so that progress cannot be seen.
   void check_blindly();
-  /// Waits until every lane is idle.
+  /// Waits until every stream is idle.
   void drain();
   /// The same after a failure. If the program is exiting, it waits only briefly, and then throws.
   void drain_unless_exiting(const std::atomic<bool>& is_exiting);
@@ -34,7 +34,7 @@ class Watchdog {
   double now();
   void throw_if_overdue(double time, double patience_for_others);
 
-  cuda::Lanes& lanes_;
+  cuda::StreamSet& streams_;
   double timeout_;
   const GpuQueue::Place* place_;
   double seconds_of_others_ = 0;  ///< The most that has been seen.
@@ -42,7 +42,7 @@ class Watchdog {
   double running_seconds_ = 0;
   double next_look_ = 0;
   double excused_until_ = 0;
-  cuda::Ticket progress_ = 0;
+  cuda::Event progress_ = 0;
 };
 
 /// What a thread does between polls that find nothing: it yields at first, and later naps.

@@ -26,6 +26,7 @@ enum class Hazard : std::uint8_t {
   huge_workspace,      ///< 2³¹ elements or more, for a routine that counts them in an `int`.
   trtri,
   geev,
+  hetrf,  ///< And hetrs.
 };
 
 struct KnownFault {

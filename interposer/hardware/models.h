@@ -4,9 +4,16 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/fixed_list.h"
 #include "hardware/version.h"
 
 namespace blasoff {
+
+/// One call uses no more devices than this.
+inline constexpr std::size_t most_devices = 16;
+/// A list with room for an item for each device.
+template <class T>
+using DeviceList = FixedList<T, most_devices>;
 
 /// What a CPU BLAS is made of. 0 stands for what it does not tell.
 struct BlasModel {
@@ -17,6 +24,8 @@ struct BlasModel {
   } kernels = Kernels::tuned;
   int vector_bits = 0;
   int threads = 0;
+
+  friend bool operator==(const BlasModel&, const BlasModel&) = default;
 };
 
 struct HostModel {

@@ -40,4 +40,12 @@ struct Size {
 
 Effort effort_of(const Problem& problem);
 
+/// For a routine of this many real operations on a small block, which runs at about half of gemm's rate.
+inline Effort blocked_effort(Precision precision, double flops) {
+  const double all = is_complex(precision) ? 4 * flops : flops;
+  return {all, 2 * all};
+}
+/// For a pass over memory that reads and writes this many bytes.
+inline Effort streaming_effort(double bytes) { return {.streamed_bytes = 2 * bytes}; }
+
 }  // namespace blasoff::lapack

@@ -7,7 +7,7 @@
 // matrix only if those leave a doubt.
 #pragma once
 
-#include "blas/routine.h"
+#include "base/routine.h"
 #include "blas/view.h"
 
 namespace blasoff::lapack {

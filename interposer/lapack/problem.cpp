@@ -8,20 +8,6 @@ namespace blasoff::lapack {
 
 namespace {
 
-/// A view of `Problem`, with the parameters that give its address and its leading dimension.
-struct MatrixParameters {
-  View Problem::*view;
-  Parameter address;
-  Parameter ld;
-};
-
-constexpr std::array matrices{MatrixParameters{&Problem::a, Parameter::a, Parameter::lda},
-                              MatrixParameters{&Problem::b, Parameter::b, Parameter::ldb},
-                              MatrixParameters{&Problem::b, Parameter::c, Parameter::ldc},
-                              MatrixParameters{&Problem::u, Parameter::u, Parameter::ldu},
-                              MatrixParameters{&Problem::vt, Parameter::vt, Parameter::ldvt},
-                              MatrixParameters{&Problem::t, Parameter::t, Parameter::ldt}};
-
 void set_flag(Problem& p, Parameter flag, char letter) {
   p.flags.add(letter);
   if (flag == Parameter::job) p.job = letter;
@@ -74,7 +60,7 @@ bool Problem::is_query() const {
 }
 
 bool Problem::is_valid() const {
-  const Row& row = row_of(routine.family);
+  const RoutineRow& row = row_of(routine.family);
   const char* letter = flags.begin();
   for (const Parameter each : row.signature(precision())) {
     if (!is_flag(each)) continue;
@@ -82,7 +68,7 @@ bool Problem::is_valid() const {
     if (each != Parameter::other_flag && legal.find(*letter) == std::string_view::npos) return false;
     ++letter;
   }
-  for (const MatrixParameters& matrix : matrices) {
+  for (const MatrixParameters& matrix : matrix_parameters) {
     const View& view = this->*matrix.view;
     if (view.ld < std::max<std::int64_t>(1, view.rows)) return false;
     if (arguments[matrix.ld] != nullptr && integer(matrix.ld) < 1) return false;
@@ -127,7 +113,7 @@ Problem decode(Routine routine, Width width, const Arguments& arguments) {
   read(p.nrhs, Parameter::nrhs);
   read(p.nb, Parameter::nb);
   read(p.itype, Parameter::itype);
-  for (const MatrixParameters& matrix : matrices) {
+  for (const MatrixParameters& matrix : matrix_parameters) {
     read((p.*matrix.view).ld, matrix.ld);
     if (arguments.has(matrix.address))
       (p.*matrix.view).data = static_cast<std::byte*>(arguments[matrix.address]);
@@ -160,7 +146,7 @@ Problem problem_of_shape(Routine routine, std::int64_t m, std::int64_t n, std::i
         place < flags.size() ? flags[place] : row_of(routine.family).letters(routine.precision, each)[0]);
   }
   derive_shapes(p);
-  for (const MatrixParameters& matrix : matrices) {
+  for (const MatrixParameters& matrix : matrix_parameters) {
     View& view = p.*matrix.view;
     view.ld = std::max<std::int64_t>(1, view.rows);
   }

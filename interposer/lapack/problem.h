@@ -3,8 +3,8 @@
 
 #include <string_view>
 
+#include "base/fixed_list.h"
 #include "blas/call.h"
-#include "blas/fixed_list.h"
 #include "blas/spelling.h"
 #include "lapack/signature.h"
 
@@ -54,6 +54,8 @@ struct Problem {
   std::int64_t integer(Parameter p, std::int64_t index = 0) const;
   /// Does nothing if the routine has no such parameter.
   void set_integer(Parameter p, std::int64_t index, std::int64_t value) const;
+  /// 0 for a routine that has no such argument.
+  std::int64_t info() const { return arguments.has(Parameter::info) ? integer(Parameter::info) : 0; }
   double real(Parameter p) const { return load(routine.real_precision(), arguments[p]).real(); }
 
   /// Gives one of the views its extents. Its address and leading dimension stay.
@@ -70,6 +72,20 @@ struct Problem {
   std::array<std::int64_t, 3> extents() const;
   double volume() const;
 };
+
+/// A view of `Problem`, with the parameters that give its address and its leading dimension.
+struct MatrixParameters {
+  View Problem::*view;
+  Parameter address;
+  Parameter ld;
+};
+
+inline constexpr std::array matrix_parameters{MatrixParameters{&Problem::a, Parameter::a, Parameter::lda},
+                                              MatrixParameters{&Problem::b, Parameter::b, Parameter::ldb},
+                                              MatrixParameters{&Problem::b, Parameter::c, Parameter::ldc},
+                                              MatrixParameters{&Problem::u, Parameter::u, Parameter::ldu},
+                                              MatrixParameters{&Problem::vt, Parameter::vt, Parameter::ldvt},
+                                              MatrixParameters{&Problem::t, Parameter::t, Parameter::ldt}};
 
 Problem decode(Routine routine, Width width, const Arguments& arguments);
 

@@ -31,7 +31,7 @@ Recipe::Recipe(const Problem& problem, const RecipeOptions& options)
   steps_.reserve(usual_steps);
   infos_ = on_device(info_count, 1, sizeof(int));
   add(Clear{infos_});
-  offloaded_row_of(problem.routine.family).plan(problem, *this);
+  offloaded_row_of(problem).plan(problem, *this);
   require_success();
 }
 
@@ -44,7 +44,7 @@ std::int64_t Recipe::estimated_device_bytes() const {
 
 double Recipe::link_bytes() const {
   double sum = 0;
-  const auto add_bytes = [&](const Transfer& transfer) { sum += transfer.host.bytes(); };
+  const auto add_bytes = [&](const MatrixTransfer& transfer) { sum += transfer.host.bytes(); };
   for_each<Upload>(add_bytes);
   for_each<Download>(add_bytes);
   return sum;
@@ -92,6 +92,17 @@ void Recipe::send_to(const View& host, const View& device, bool is_hermitian) {
   add(Upload{{host, device, is_hermitian, last_scan_}});
 }
 
+View Recipe::send_pivots() {
+  const View pivots = on_device(problem_.n, 1, sizeof(std::int64_t));
+  const View scratch = scratch_like(pivots);
+  on_host([&p = problem_, scratch](const HostContext&) {
+    for (std::int64_t i = 0; i < p.n; ++i)
+      *reinterpret_cast<std::int64_t*>(scratch.at(i, 0)) = p.integer(Parameter::ipiv, i);
+  });
+  add(Upload{{scratch, pivots}});
+  return pivots;
+}
+
 void Recipe::fetch(const View& host, const View& device, bool has_real_diagonal, const Range* columns) {
   if (host.empty()) return;
   require_success();
@@ -137,13 +148,18 @@ View Recipe::adjoint_of(const View& matrix, const View& into) {
   return adjoint;
 }
 
+View Recipe::zeros(std::int64_t rows, std::int64_t cols) {
+  const View matrix = on_device(rows, cols);
+  add(Clear{matrix});
+  return matrix;
+}
+
 View Recipe::identity(std::int64_t order) {
-  const View matrix = on_device(order, order);
+  const View matrix = zeros(order, order);
   const View ones = scratch_like(diagonal_of(matrix));
   on_host([ones, precision = problem_.precision()](const HostContext&) {
     for (std::int64_t i = 0; i < ones.cols; ++i) store(precision, ones.at(0, i), 1);
   });
-  add(Clear{matrix});
   add(Upload{{ones, diagonal_of(matrix)}});
   return matrix;
 }

@@ -9,8 +9,9 @@
 #include <variant>
 #include <vector>
 
-#include "blas/reason.h"
+#include "base/reason.h"
 #include "blas/scan.h"
+#include "lapack/effort.h"
 #include "lapack/kernel.h"
 #include "lapack/problem.h"
 
@@ -26,7 +27,7 @@ struct Refusal {
 };
 
 /// A matrix that crosses the link.
-struct Transfer {
+struct MatrixTransfer {
   View host;
   View device;
   bool has_real_diagonal = false;  ///< Its imaginary parts are taken as 0 on the way.
@@ -34,8 +35,8 @@ struct Transfer {
   /// If set, only these columns of `device` travel. An earlier step on the host has chosen them.
   const Range* columns = nullptr;
 };
-struct Upload : Transfer {};
-struct Download : Transfer {};
+struct Upload : MatrixTransfer {};
+struct Download : MatrixTransfer {};
 
 /// Sets device memory to 0.
 struct Clear {
@@ -53,13 +54,44 @@ using HostStep = std::function<void(const HostContext&)>;
 /// done.
 using Step = std::variant<Upload, Download, Clear, SolverKernel, Call, MatrixCopy, HostStep>;
 
-/// A routine may have a quick method that can fail on some data, and a careful one for a second try.
-enum class Method : std::uint8_t { quick, careful };
+/// What a closing step on the CPU can ask of the caller's own LAPACK.
+class CpuLapackCalls {
+ public:
+  /// The routine that the program called.
+  virtual void call_own(const Arguments& arguments) const = 0;
+  /// Another routine of the same precision, such as "getrf". Integers may be passed as 64-bit ones.
+  virtual void call(std::string_view family, std::initializer_list<const void*> arguments) const = 0;
+  virtual void call(const Call& call) const = 0;
+  virtual const ColumnLoop& loop() const = 0;
+
+ protected:
+  ~CpuLapackCalls() = default;
+};
+
+struct CpuStep {
+  std::function<void(const CpuLapackCalls&)> run;
+  Effort effort{};
+};
+
+/// LU or Cholesky of the problem's A, a panel at a time, on any number of devices.
+enum class Factorisation : std::uint8_t { lu, cholesky };
+
+/// These follow the other steps, on the program's own thread and memory, and with no lease held. They cannot
+/// be undone, and each is finished by the CPU if a device fails. They end once `info` is not 0.
+using ClosingStep = std::variant<Factorisation, Call, CpuStep>;
+
+enum class Method : std::uint8_t {
+  quick,    ///< Whole matrices on one device.
+  careful,  ///< The same, for a second try where the quick method can fail on some data.
+  tiled,    ///< Only closing steps, which work at any size.
+};
 
 struct RecipeOptions {
   Method method = Method::quick;
   Math math = Math::native;
   bool verifies = false;  ///< The residual will be checked.
+  /// A tiled inverse leaves triangles of up to this order to the CPU.
+  std::int64_t leaf_order = 512;
   /// Without these, the views have addresses at which there is nothing.
   std::byte* device_memory = nullptr;
   std::byte* host_memory = nullptr;
@@ -73,6 +105,7 @@ class Recipe {
   Recipe& operator=(const Recipe&) = delete;
 
   const std::vector<Step>& steps() const { return steps_; }
+  const std::vector<ClosingStep>& closing_steps() const { return closing_steps_; }
   template <class Kind, class Visitor>
   void for_each(Visitor visit) const {
     for (const Step& step : steps_) {
@@ -93,11 +126,17 @@ class Recipe {
   /// The results, as `OffloadedRow::residual` is to get them. A step may add what the caller does not get.
   Problem after;
   bool has_careful_method = false;
+  bool has_tiled_method = false;
   /// The residual is checked even without `verify`, since the kernel has been seen to return wrong results.
   bool is_always_checked = false;
 
   // ---- For a row's `plan`.
 
+  /// A row that has a tiled method says so by asking this.
+  bool is_tiled() {
+    has_tiled_method = true;
+    return options_.method == Method::tiled;
+  }
   const RecipeOptions& options() const { return options_; }
 
   /// The elements are the problem's, unless their size is given.
@@ -115,6 +154,8 @@ class Recipe {
   /// Uploads a matrix of the program's, and gives its place on the device. The scan is of its numbers.
   View send(const View& host, bool is_hermitian = false);
   void send_to(const View& host, const View& device, bool is_hermitian = false);
+  /// Uploads the n pivots in `ipiv`, as 64-bit integers.
+  View send_pivots();
   /// Downloads a result into the program's memory, once every kernel so far has succeeded.
   void fetch(const View& host, const View& device, bool has_real_diagonal = false,
              const Range* columns = nullptr);
@@ -127,8 +168,14 @@ class Recipe {
   void add(const Step& step) { steps_.push_back(step); }
   /// Runs once every kernel so far has succeeded.
   void on_host(HostStep step);
+  template <class Kind>
+  void close_with(const Kind& step) {
+    closing_steps_.emplace_back(std::in_place_type<Kind>, step);
+  }
+  void copy(const View& from, const View& to) { add(MatrixCopy{problem_.precision(), Op::none, from, to}); }
   /// Gives a matrix that holds the adjoint: `into`, if that has the right shape, or else a new one.
   View adjoint_of(const View& matrix, const View& into = {});
+  View zeros(std::int64_t rows, std::int64_t cols);
   View identity(std::int64_t order);
 
  private:
@@ -137,6 +184,7 @@ class Recipe {
   const Problem& problem_;
   RecipeOptions options_;
   std::vector<Step> steps_;
+  std::vector<ClosingStep> closing_steps_;
   std::vector<std::shared_ptr<void>> shared_;
   std::int64_t device_bytes_ = 0;
   std::int64_t host_bytes_ = 0;

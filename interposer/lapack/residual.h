@@ -27,6 +27,7 @@ class Residual {
   /// `slack` is for a bound that has a further factor.
   void expect_equal(const Probe& x, const Probe& y, double slack = 1) { add(x.distance_from(y) / slack); }
   void expect_equal(double x, double y, double size) { add(std::fabs(x - y) / size); }
+  void expect_zero(const Probe& x, double slack = 1) { add(x.relative_size() / slack); }
   void expect(bool condition) { add(condition ? 0 : std::numeric_limits<double>::infinity()); }
 
   /// The columns of `op(q)`.

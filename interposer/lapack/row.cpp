@@ -4,7 +4,7 @@
 
 namespace blasoff::lapack {
 
-std::string_view Row::letters(Precision /*precision*/, Parameter flag) const {
+std::string_view RoutineRow::letters(Precision /*precision*/, Parameter flag) const {
   switch (flag) {
     case Parameter::job:
     case Parameter::job_v: return "VN";
@@ -19,7 +19,7 @@ std::string_view Row::letters(Precision /*precision*/, Parameter flag) const {
   }
 }
 
-const Row& row_of(Family family) {
+const RoutineRow& row_of(Family family) {
 #define BLASOFF_CASE(name, ...) \
   case Family::name: return row_of_##name();
   switch (family) {

@@ -7,14 +7,14 @@
 #include <limits>
 #include <optional>
 
-#include "blas/reason.h"
+#include "base/reason.h"
 #include "lapack/effort.h"
 #include "lapack/recipe.h"
 
 namespace blasoff::lapack {
 
 /// What it takes to recognise a call, time it and report it.
-class Row {
+class RoutineRow {
  public:
   virtual Signature signature(Precision precision) const = 0;
   /// Gives the problem's views their extents.
@@ -29,11 +29,11 @@ class Row {
   virtual std::int64_t depth(const Problem& p) const { return p.k; }
 
  protected:
-  ~Row() = default;
+  ~RoutineRow() = default;
 };
 
 /// What it takes to offload a call too.
-class OffloadedRow : public Row {
+class OffloadedRow : public RoutineRow {
  public:
   /// A look at the data that reads far less than the matrix. It gives the reason if the CPU must do the call.
   virtual std::optional<Reason> precheck(const Problem& p) const = 0;
@@ -55,6 +55,8 @@ class OffloadedRow : public Row {
   }
   /// Whether the caller's LAPACK may well do the call with a workspace that is shorter than that.
   virtual bool may_do_with_less_workspace(const Problem& /*p*/) const { return false; }
+  /// Whether rwork(1) and iwork(1) get their best lengths too, though the routine is not told theirs.
+  virtual bool answers_for_every_workspace() const { return false; }
   /// Why a call with these flags or extents is never offloaded, if that is so.
   virtual std::optional<Reason> obstacle(const Problem& /*p*/) const { return std::nullopt; }
 
@@ -72,18 +74,22 @@ class UniqueAnswerRow : public OffloadedRow {
   ~UniqueAnswerRow() = default;
 };
 
-const Row& row_of(Family family);
+const RoutineRow& row_of(Family family);
 /// The family must not be one that is only timed.
 const OffloadedRow& offloaded_row_of(Family family);
 
+inline const OffloadedRow& offloaded_row_of(const Problem& problem) {
+  return offloaded_row_of(problem.routine.family);
+}
+
 inline Signature signature_of(Routine routine) { return row_of(routine.family).signature(routine.precision); }
 
-#define BLASOFF_DECLARE_ROW(family, ...) const Row& row_of_##family();
+#define BLASOFF_DECLARE_ROW(family, ...) const RoutineRow& row_of_##family();
 BLASOFF_LAPACK_FAMILIES(BLASOFF_DECLARE_ROW)
 #undef BLASOFF_DECLARE_ROW
 
 #define BLASOFF_DEFINE_ROW(Base, family, ...)              \
-  const Row& row_of_##family() {                           \
+  const RoutineRow& row_of_##family() {                    \
     static constexpr auto row = __VA_ARGS__;               \
     static_assert(std::is_base_of_v<Base, decltype(row)>); \
     return row;                                            \
@@ -92,6 +98,8 @@ BLASOFF_LAPACK_FAMILIES(BLASOFF_DECLARE_ROW)
 /// These take the precisions, the name in real ones, the name in complex ones, and the row.
 #define BLASOFF_OFFLOADED_ROUTINE(precisions, real, complex, ...) \
   BLASOFF_DEFINE_ROW(OffloadedRow, real, __VA_ARGS__)
-#define BLASOFF_TIMED_ROUTINE(precisions, real, complex, ...) BLASOFF_DEFINE_ROW(Row, real, __VA_ARGS__)
+#define BLASOFF_LINPACK_ROUTINE BLASOFF_OFFLOADED_ROUTINE
+#define BLASOFF_TIMED_ROUTINE(precisions, real, complex, ...) \
+  BLASOFF_DEFINE_ROW(RoutineRow, real, __VA_ARGS__)
 
 }  // namespace blasoff::lapack

@@ -16,10 +16,20 @@ Signature::Signature(Precision precision, std::initializer_list<Parameter> param
   add(Parameter::info);
 }
 
+Signature Signature::exactly(std::initializer_list<Parameter> parameters) {
+  Signature signature;
+  for (const Parameter each : parameters) signature.add(each);
+  return signature;
+}
+
 bool Signature::has(Parameter wanted) const { return std::find(begin(), end(), wanted) != end(); }
 
 Arguments::Arguments(const Signature& signature) {
   for (const Parameter each : signature) places_[static_cast<std::size_t>(each)] = ++size_;
+}
+
+Arguments::Arguments(std::initializer_list<const void*> addresses) {
+  for (const void* address : addresses) addresses_[++size_] = const_cast<void*>(address);
 }
 
 void Arguments::set(Parameter p, void* address) {

@@ -4,8 +4,8 @@
 #include <array>
 #include <initializer_list>
 
-#include "blas/fixed_list.h"
-#include "blas/routine.h"
+#include "base/fixed_list.h"
+#include "base/routine.h"
 
 namespace blasoff::lapack {
 
@@ -16,7 +16,7 @@ enum class Parameter : std::uint8_t {
   job, job_v, range, side, uplo, trans, diag, balance, sense, other_flag,
   m, n, k, nrhs, nb,
   a, lda, b, ldb, c, ldc, u, ldu, vt, ldvt, t, ldt, w, wi, tau,
-  itype, ipiv, vl, vu, il, iu, abstol, found, isuppz, ifail, rcond, rank, scale, norm,
+  itype, ipiv, vl, vu, il, iu, abstol, found, isuppz, ifail, rcond, rank, ilo, ihi, scale, norm,
   work, lwork, rwork, lrwork, iwork, liwork, info,
   other,  ///< An argument that blasoff only passes on.
 };
@@ -39,6 +39,10 @@ class Signature : public FixedList<Parameter, most_parameters> {
   /// Real routines lack `rwork` and `lrwork`, and complex ones `wi`. `info` is added at the end.
   Signature(Precision precision, std::initializer_list<Parameter> parameters);
 
+  Signature() = default;
+  /// With nothing left out, and no `info`.
+  static Signature exactly(std::initializer_list<Parameter> parameters);
+
   bool has(Parameter wanted) const;
 };
 
@@ -48,6 +52,8 @@ class Arguments {
   Arguments() = default;
   /// All are null at first.
   explicit Arguments(const Signature& signature);
+  /// By position alone, for a routine that has no row.
+  explicit Arguments(std::initializer_list<const void*> addresses);
 
   std::size_t size() const { return size_; }
   void*& at(std::size_t position) { return addresses_[position + 1]; }

@@ -5,15 +5,6 @@
 namespace blasoff::lapack {
 namespace {
 
-/// Its elements are positive, so that a vector of one sign, such as a ground state, comes out positive. The
-/// standard fixes this generator's output, so they are the same on every machine.
-std::vector<double> generic_vector(std::int64_t length) {
-  std::mt19937_64 random(2);
-  std::vector<double> elements(length);
-  for (double& element : elements) element = 0.25 + static_cast<double>(random() >> 11) * 0x1p-53;
-  return elements;
-}
-
 Scalar turn_for(Scalar product) {
   const double size = size_of(product);
   if (!(size > 0) || !std::isfinite(size)) return 1;
@@ -70,13 +61,13 @@ void for_each_column(Precision precision, const View& vectors, const ColumnLoop&
 
 }  // namespace
 
-std::vector<Scalar> turns_of_columns(Precision precision, const View& vectors, const ColumnLoop& loop) {
-  const std::vector<double> generic = generic_vector(vectors.rows);
-  std::vector<Scalar> turns(vectors.cols);
-  for_each_column(precision, vectors, loop, [&]<class T>(T, std::int64_t col) {
-    turns[col] = turn_for(product_with(generic, column_of<T>(vectors, col)));
-  });
-  return turns;
+// Its elements are positive, so that a vector of one sign, such as a ground state, comes out positive. The
+// standard fixes this generator's output, so they are the same on every machine.
+std::vector<double> generic_vector(std::int64_t length) {
+  std::mt19937_64 random(2);
+  std::vector<double> elements(length);
+  for (double& element : elements) element = 0.25 + static_cast<double>(random() >> 11) * 0x1p-53;
+  return elements;
 }
 
 std::vector<Scalar> turns_of_rows(Precision precision, const View& vectors, Range rows) {
@@ -90,18 +81,17 @@ std::vector<Scalar> turns_of_rows(Precision precision, const View& vectors, Rang
   return turns;
 }
 
-void turn_columns(Precision precision, const View& vectors, const std::vector<Scalar>& turns,
-                  const ColumnLoop& loop) {
-  for_each_column(precision, vectors, loop,
-                  [&]<class T>(T, std::int64_t col) { turn_column<T>(vectors, col, turns[col]); });
-}
-
 void turn_rows(Precision precision, const View& vectors, const std::vector<Scalar>& turns,
                const ColumnLoop& loop) {
   for_each_column(precision, vectors, loop, [&]<class T>(T, std::int64_t col) {
     T* column = column_of<T>(vectors, col);
     for (std::int64_t row = 0; row < vectors.rows; ++row) column[row] = turned(column[row], turns[row]);
   });
+}
+
+void negate(Precision precision, const View& matrix) {
+  for_each_column(precision, matrix, on_this_thread,
+                  [&]<class T>(T, std::int64_t col) { turn_column<T>(matrix, col, -1); });
 }
 
 std::vector<Scalar> normalise_columns(Precision precision, const View& vectors, const ColumnLoop& loop) {

@@ -11,15 +11,14 @@
 
 namespace blasoff::lapack {
 
-/// For each column, the number of size 1 by which the rule multiplies it.
-std::vector<Scalar> turns_of_columns(Precision precision, const View& vectors, const ColumnLoop& loop);
-/// The same for each of these rows.
-std::vector<Scalar> turns_of_rows(Precision precision, const View& vectors, Range rows);
+std::vector<double> generic_vector(std::int64_t length);
 
-void turn_columns(Precision precision, const View& vectors, const std::vector<Scalar>& turns,
-                  const ColumnLoop& loop);
+/// For each of these rows, the number of size 1 by which the rule multiplies it.
+std::vector<Scalar> turns_of_rows(Precision precision, const View& vectors, Range rows);
 void turn_rows(Precision precision, const View& vectors, const std::vector<Scalar>& turns,
                const ColumnLoop& loop);
+
+void negate(Precision precision, const View& matrix);
 
 /// Applies the rule to each column, in one pass. Gives the numbers by which it multiplied them.
 std::vector<Scalar> normalise_columns(Precision precision, const View& vectors, const ColumnLoop& loop);

@@ -33,7 +33,7 @@ double WorkspaceQuery::best(Parameter length) {
 }
 
 bool WorkspaceQuery::suffices() {
-  const OffloadedRow& row = offloaded_row_of(problem_.routine.family);
+  const OffloadedRow& row = offloaded_row_of(problem_);
   return std::ranges::all_of(all_lengths, [&](Parameter length) {
     if (problem_.arguments[length] == nullptr) return true;
     const auto given = static_cast<double>(problem_.integer(length));
@@ -45,8 +45,11 @@ void WorkspaceQuery::answer() {
   using enum Parameter;
   const Arguments& arguments = problem_.arguments;
   if (arguments[lwork] != nullptr) store(problem_.routine.precision, arguments[work], best(lwork));
-  if (arguments[lrwork] != nullptr) store(problem_.routine.real_precision(), arguments[rwork], best(lrwork));
-  if (arguments[liwork] != nullptr) problem_.set_integer(iwork, 0, static_cast<std::int64_t>(best(liwork)));
+  const bool answers_all = offloaded_row_of(problem_).answers_for_every_workspace();
+  if (arguments.has(answers_all ? rwork : lrwork))
+    store(problem_.routine.real_precision(), arguments[rwork], best(lrwork));
+  if (arguments.has(answers_all ? iwork : liwork))
+    problem_.set_integer(iwork, 0, static_cast<std::int64_t>(best(liwork)));
 }
 
 }  // namespace blasoff::lapack

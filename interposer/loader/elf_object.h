@@ -25,7 +25,7 @@ struct Reference {
     address,  ///< The program can see it, and compare it.
     copy,     ///< Not a word, but the program's own copy of a variable.
   } kind;
-  void** slot;
+  void** entry;
   std::int64_t addend;
   const Elf64_Sym* symbol;
   const char* name;

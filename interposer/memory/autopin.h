@@ -2,8 +2,8 @@
 
 #include <atomic>
 
+#include "base/fixed_list.h"
 #include "blas/call.h"
-#include "blas/fixed_list.h"
 #include "cuda/device.h"
 
 namespace blasoff {

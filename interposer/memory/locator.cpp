@@ -12,7 +12,7 @@
 #include "loader/elf_object.h"
 #include "loader/loaded_objects.h"
 #include "memory/autopin.h"
-#include "system/errand.h"
+#include "system/task.h"
 
 namespace blasoff {
 namespace {

@@ -2,15 +2,11 @@
 
 #include <cmath>
 
-#include "lapack/effort.h"
 #include "plan/kernel_cost.h"
-#include "plan/solver_cost.h"
 
 namespace blasoff {
 namespace {
 
-/// Each factor of a product is read twice by `verify`, and a result once.
-constexpr double verify_seconds_per_number = 4e-9;
 /// By default, a call emulates only if that is predicted to take at most this share of the native time.
 constexpr double share_worth_emulating = 0.95;
 
@@ -25,11 +21,11 @@ double native_offload_seconds(const Call& call, const Rates& rates) {
   return offload_latency_seconds + longest + exposed * (upload + compute + download - longest);
 }
 
+}  // namespace
+
 bool is_worth_emulating(double emulated_seconds, double native_seconds, const Rates& rates) {
   return rates.emulation.is_forced || emulated_seconds < share_worth_emulating * native_seconds;
 }
-
-}  // namespace
 
 Load load_of(const Call& call, const Rates& rates) {
   // A small result has too few tiles for every device.
@@ -55,29 +51,9 @@ Prediction predict(const Call& call, const Settings& settings, const Rates& rate
   return {Math::emulated, emulated->seconds, emulated};
 }
 
-Prediction predict(const lapack::Problem& problem, const Settings& settings, const Rates& rates,
-                   lapack::Method method) {
-  const lapack::Recipe recipe(problem, {.method = method});
-  const double numbers = recipe.link_bytes() / (is_double(problem.routine.precision) ? 8 : 4);
-  const double checking =
-      settings.verify || recipe.is_always_checked ? numbers * verify_seconds_per_number : 0;
-  // The upload, the kernels and the download each end before the next begins.
-  const double around_kernels = 3 * offload_latency_seconds + recipe.link_bytes() / rates.link + checking;
-  const double native = around_kernels + device_seconds(recipe.steps(), Math::native, settings, rates);
-  if (!rates.emulation.in_solver || !recipe.uses_solver()) return {Math::native, native};
-  const double emulated = around_kernels + device_seconds(recipe.steps(), Math::emulated, settings, rates);
-  if (!is_worth_emulating(emulated, native, rates)) return {Math::native, native};
-  return {Math::emulated, emulated};
-}
-
 double resident_seconds(const Call& call, Math math, const Rates& rates) {
   const bool emulates = math == Math::emulated && rates.emulation.is_possible();
   return emulates ? emulated_step_seconds(call, rates) : native_seconds(call, rates);
-}
-
-double resident_seconds(const lapack::Problem& problem, Math math, const Settings& settings,
-                        const Rates& rates) {
-  return device_seconds(lapack::Recipe(problem).steps(), math, settings, rates);
 }
 
 double predicted_cpu_seconds(const Call& call, const Rates& rates) {
@@ -89,12 +65,7 @@ double predicted_cpu_seconds(const Call& call, const Rates& rates) {
   return arithmetic * (call.routine.family == Family::gemm ? 1 : 1.15) + packing / rates.cpu_memory;
 }
 
-double predicted_cpu_seconds(const lapack::Problem& problem, const Rates& rates) {
-  const lapack::Effort effort = lapack::effort_of(problem);
-  if (rates.cpu_is_exact) return effort.flops / rates.cpu;
-  return effort.gemm_flops / rates.cpu + effort.streamed_bytes / rates.cpu_memory + effort.serial_seconds;
-}
-
+// Each factor of a product is read twice, and a result once.
 double predicted_verify_seconds(const Call& call) {
   const double number_bytes = is_double(call.routine.precision) ? 8 : 4;
   const double factors = is_rank_update(call.routine.family) ? 2 : 1;

@@ -1,8 +1,7 @@
-// The cost model: how long a whole call would take on each side. docs/model.md explains it.
+// The cost model: how long a level-3 call would take on each side. docs/model.md explains it.
 #pragma once
 
 #include "blas/call.h"
-#include "lapack/recipe.h"
 #include "plan/emulated_tiling.h"
 #include "plan/rates.h"
 
@@ -26,19 +25,16 @@ struct Prediction {
 };
 
 Prediction predict(const Call& call, const Settings& settings, const Rates& rates);
-Prediction predict(const lapack::Problem& problem, const Settings& settings, const Rates& rates,
-                   lapack::Method method = lapack::Method::quick);
+bool is_worth_emulating(double emulated_seconds, double native_seconds, const Rates& rates);
 
 /// The time in that arithmetic with all the data on one device, and room for any workspace.
 double resident_seconds(const Call& call, Math math, const Rates& rates);
-double resident_seconds(const lapack::Problem& problem, Math math, const Settings& settings,
-                        const Rates& rates);
 
 double predicted_cpu_seconds(const Call& call, const Rates& rates);
-double predicted_cpu_seconds(const lapack::Problem& problem, const Rates& rates);
 
 /// What `verify` adds to an offload.
 double predicted_verify_seconds(const Call& call);
+inline constexpr double verify_seconds_per_number = 4e-9;
 
 /// The fraction of an offloaded call for the CPU: the configured one, or that at which both sides end
 /// together.

@@ -4,9 +4,9 @@
 
 namespace blasoff {
 
-FixedList<int> choose_devices(const Devices& setting, std::span<const DeviceModel> visible, NodeRank rank) {
+DeviceList<int> choose_devices(const Devices& setting, std::span<const DeviceModel> visible, NodeRank rank) {
   const auto count = static_cast<int>(visible.size());
-  FixedList<int> ids;
+  DeviceList<int> ids;
   const auto add = [&](int id) {
     if (id < count && ids.size() < most_devices) ids.add(id);
   };

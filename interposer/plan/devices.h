@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "blas/fixed_list.h"
+#include "base/fixed_list.h"
 #include "config/environment.h"
 #include "config/settings.h"
 #include "hardware/models.h"
@@ -11,7 +11,7 @@
 namespace blasoff {
 
 /// Ids that name no visible device are left out.
-FixedList<int> choose_devices(const Devices& setting, std::span<const DeviceModel> visible, NodeRank rank);
+DeviceList<int> choose_devices(const Devices& setting, std::span<const DeviceModel> visible, NodeRank rank);
 
 /// What a process may use of one device. It follows from the config and the model, never from what is free.
 struct DeviceBudget {

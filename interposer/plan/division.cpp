@@ -1,6 +1,9 @@
 #include "plan/division.h"
 
+#include <algorithm>
+#include <functional>
 #include <numeric>
+#include <ranges>
 
 namespace blasoff {
 namespace {
@@ -8,15 +11,8 @@ namespace {
 /// The least value in [least, most] of which `enough` holds, or `most`.
 template <class Predicate>
 std::int64_t first_enough(std::int64_t least, std::int64_t most, Predicate enough) {
-  while (least < most) {
-    const std::int64_t middle = std::midpoint(least, most);
-    if (enough(middle)) {
-      most = middle;
-    } else {
-      least = middle + 1;
-    }
-  }
-  return least;
+  const auto values = std::views::iota(least, most);
+  return least + (std::ranges::partition_point(values, std::not_fn(enough)) - values.begin());
 }
 
 class Bisection {
@@ -52,7 +48,7 @@ class Bisection {
     divide(second, weights.subspan(half));
   }
 
-  FixedList<std::optional<Region>> regions;
+  DeviceList<std::optional<Region>> regions;
 
  private:
   /// Null if the region cannot be cut. Layers share no inputs, and a sweep's panels must stay whole.
@@ -83,14 +79,14 @@ class Bisection {
 
 }  // namespace
 
-FixedList<double> weights_of(Precision precision, std::span<const DeviceModel> devices) {
-  FixedList<double> weights;
+DeviceList<double> weights_of(Precision precision, std::span<const DeviceModel> devices) {
+  DeviceList<double> weights;
   for (const DeviceModel& device : devices) weights.add(estimated_gpu_rate(precision, device));
   return weights;
 }
 
-FixedList<std::optional<Region>> divide_among_devices(const Call& call, const Tiling& tiling,
-                                                      std::span<const double> weights) {
+DeviceList<std::optional<Region>> divide_among_devices(const Call& call, const Tiling& tiling,
+                                                       std::span<const double> weights) {
   Bisection bisection(call, tiling);
   bisection.divide(Region::all_of(tiling), weights);
   return bisection.regions;
@@ -113,7 +109,7 @@ std::optional<CpuDivision> divide_with_cpu(const Call& call, double cpu_share) {
 
   std::optional<CpuDivision> division;
   const Plan whole{tiling, Region::all_of(tiling)};
-  const auto take_first = [&](const Step& step) {
+  const auto take_first = [&](const TileStep& step) {
     if (!division) division = {step.call, whole};
   };
   for_each_step(call, whole, std::cref(take_first));

@@ -1,18 +1,18 @@
 // Dividing one call among devices, and between them and the CPU.
 #pragma once
 
-#include "blas/fixed_list.h"
+#include "base/fixed_list.h"
 #include "plan/plan.h"
 
 namespace blasoff {
 
 /// Each device's share of a call follows its rate.
-FixedList<double> weights_of(Precision precision, std::span<const DeviceModel> devices);
+DeviceList<double> weights_of(Precision precision, std::span<const DeviceModel> devices);
 
 /// A region for each weight, with about that share of the result tiles, and as square as may be so that
 /// it needs few inputs. A region is missing where there are too few tiles to go round.
-FixedList<std::optional<Region>> divide_among_devices(const Call& call, const Tiling& tiling,
-                                                      std::span<const double> weights);
+DeviceList<std::optional<Region>> divide_among_devices(const Call& call, const Tiling& tiling,
+                                                       std::span<const double> weights);
 
 struct CpuDivision {
   Call offloaded;

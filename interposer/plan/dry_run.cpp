@@ -20,12 +20,12 @@ Call at_imaginary_addresses(Call call) {
 void DryRun::add(const Call& call, const Plan& plan) {
   const bool sweep = is_sweep(call.routine.family);
   TileCache cache(plan.slots, sweep);
-  for_each_step(call, plan, [&](const Step& step) {
+  for_each_step(call, plan, [&](const TileStep& step) {
     const auto [a, b, c, first] = cache.place(step);
     ++steps;
     flops += step.call.flops();
     bytes_to_device += (a.fresh ? step.call.a.bytes() : 0) + (b.fresh ? step.call.b.bytes() : 0) +
-                       (c.fresh && sweep && step.kind != Step::Kind::into_sum ? step.call.c.bytes() : 0);
+                       (c.fresh && sweep && step.kind != TileStep::Kind::into_sum ? step.call.c.bytes() : 0);
     bytes_to_host += step.last ? step.call.output_bytes() : 0;
   });
 }

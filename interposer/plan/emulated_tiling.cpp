@@ -64,7 +64,7 @@ std::int64_t least_bytes_to_emulate() {
 std::optional<EmulatedTiling> choose_emulated_tiling(const Call& call, std::optional<std::int64_t> edge,
                                                      std::int64_t memory_bytes, const Rates& rates) {
   std::optional<EmulatedTiling> best;
-  const auto consider = [&](const Tiling& tiling, std::int64_t wanted_slots) {
+  const auto prepare = [&](const Tiling& tiling, std::int64_t wanted_slots) {
     const std::int64_t workspace = workspace_for(call.routine.precision, tiling);
     // A desktop takes some of a card's memory, and a shortage should not force other tiles and other bits.
     const std::int64_t most_bytes = best ? memory_bytes / 3 * 2 : memory_bytes;
@@ -78,11 +78,11 @@ std::optional<EmulatedTiling> choose_emulated_tiling(const Call& call, std::opti
   };
   if (edge) {
     for (std::int64_t trial = std::min(*edge, most_emulated_edge); !best && trial > 0; trial /= 2)
-      consider(cut_exactly(call, trial), least_slots);
+      prepare(cut_exactly(call, trial), least_slots);
     return best;
   }
   for (const std::int64_t trial : {512L, 1024L, 2048L, 3072L, 4096L, 6144L, most_emulated_edge}) {
-    consider(cut_evenly(call, trial), slots_for_overlap);
+    prepare(cut_evenly(call, trial), slots_for_overlap);
     if (trial >= std::max({call.m, call.n, call.k})) break;
   }
   return best;

@@ -24,7 +24,7 @@ void for_each_step(const Call& call, const Plan& plan, const StepVisitor& visit)
   for_each_step_in_place(call, plan, visit);
 }
 
-void for_each_piece(const Call& call, const Tiling& tiling, const Step& step,
+void for_each_piece(const Call& call, const Tiling& tiling, const TileStep& step,
                     const std::function<void(const Elements&)>& visit) {
   const Tiling pieces = tiling_of_pieces(call, tiling);
   const Elements& tile = step.result;

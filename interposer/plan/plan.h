@@ -19,7 +19,7 @@ struct Elements {
   Range layers{0, 1};
 };
 
-struct Step {
+struct TileStep {
   /// A sweep gathers a tile's terms apart from it, so that work can start before the tile has been uploaded.
   enum class Kind : std::uint8_t {
     plain,
@@ -33,7 +33,7 @@ struct Step {
   Kind kind = Kind::plain;
 };
 
-using StepVisitor = std::function<void(const Step&)>;
+using StepVisitor = std::function<void(const TileStep&)>;
 
 /// The order changes with the memory at hand, but never the sequence of steps within a result tile:
 /// equal tilings give equal bits.
@@ -41,12 +41,15 @@ struct Plan {
   Tiling tiling;
   Region region;  ///< The result tiles that this plan computes.
   std::int64_t slots = least_slots;
-  /// Products finish a block of this many tiles before they start the next. For sweeps `block_cols` is
-  /// the number of independent panels that advance together, and `block_rows` those that take the lead.
+  /// A product finishes a block of this many result tiles before it starts the next.
   std::int64_t block_rows = 1;
   std::int64_t block_cols = 1;
   /// The k-slices that a block takes as outer products before its tiles are finished one by one.
   std::int64_t lead = 0;
+  /// A sweep advances this many independent panels of B together.
+  std::int64_t panels_together = 1;
+  /// The panels with which a sweep begins, while the triangle is still arriving.
+  std::int64_t leading_panels = 1;
 };
 
 /// `memory_bytes` must hold `least_slots` of the tiling's slots.
@@ -56,7 +59,7 @@ Plan make_plan(const Call& call, const Tiling& tiling, const Region& region, std
 /// Steps are made as they are visited, so a plan takes no memory however many it has.
 void for_each_step(const Call& call, const Plan& plan, const StepVisitor& visit);
 /// Visits the pieces of the result tile that `step` finishes, in the order in which they are committed.
-void for_each_piece(const Call& call, const Tiling& tiling, const Step& step,
+void for_each_piece(const Call& call, const Tiling& tiling, const TileStep& step,
                     const std::function<void(const Elements&)>& visit);
 /// A plan for the CPU, of the same region, whose result tiles are the pieces of this plan's.
 Plan plan_of_pieces(const Call& call, const Plan& plan);

@@ -51,7 +51,7 @@ void Appraisal::add(const Call& call, const Settings& settings, const Rates& rat
 }
 
 void Appraisal::add(const lapack::Problem& problem, const Settings& settings, const Rates& rates,
-                    lapack::Method method) {
+                    std::optional<lapack::Method> method) {
   valid = problem.is_valid();
   if (!valid) return;
   volume = problem.volume();
@@ -62,14 +62,19 @@ void Appraisal::add(const lapack::Problem& problem, const Settings& settings, co
     obstacle = Reason::only_timed;
     return;
   }
-  const lapack::OffloadedRow& row = lapack::offloaded_row_of(problem.routine.family);
+  const lapack::OffloadedRow& row = offloaded_row_of(problem);
   has_unique_answer = row.has_unique_answer(problem);
   obstacle = fits_any_device(problem) ? row.obstacle(problem) : Reason::out_of_memory;
   if (obstacle || volume == 0) return;
   if (problem.has_overlap()) obstacle = Reason::operands_overlap;
-  const Prediction prediction = predict(problem, settings, rates, method);
-  offloaded_seconds = prediction.seconds;
-  math = prediction.math;
+  const std::optional<LapackPrediction> prediction =
+      method ? predict(problem, *method, settings, rates) : predict(problem, settings, rates);
+  if (!prediction) {
+    obstacle = Reason::unsupported_job;
+    return;
+  }
+  offloaded_seconds = prediction->seconds;
+  math = prediction->math;
 }
 
 double least_offloaded_volume(Routine routine, const Settings& settings, const Rates& rates) {
@@ -110,7 +115,7 @@ Decision decide(const Call& call, const Settings& settings, const Rates& rates) 
 }
 
 Decision decide(const lapack::Problem& problem, const Settings& settings, const Rates& rates,
-                lapack::Method method) {
+                std::optional<lapack::Method> method) {
   Appraisal appraisal;
   appraisal.add(problem, settings, rates, method);
   return decide(problem.routine, appraisal, settings, rates);
@@ -125,14 +130,10 @@ bool is_crowded_out(const Decision& decision, const Settings& settings, double q
   return queued_seconds > std::min(patience, decision.saving());
 }
 
-Decision decide_within(const lapack::Problem& problem, const DeviceBudget& device, const Settings& settings,
-                       const Rates& rates) {
+Decision decide_within_budget(const lapack::Problem& problem, const Settings& settings, const Rates& rates) {
   Decision decision = decide(problem, settings, rates);
   if (!decision.offload) return decision;
-  const lapack::Recipe recipe(problem);
-  std::optional<Reason> refusal;
-  if (recipe.fault_in(assumed_solver_beside(device.model.cublas)) != nullptr) refusal = Reason::library_limit;
-  if (recipe.estimated_device_bytes() > device.bytes) refusal = Reason::out_of_memory;
+  const std::optional<Reason> refusal = predict(problem, settings, rates).refusal;
   decision.offload = !refusal;
   decision.reason = refusal.value_or(decision.reason);
   return decision;

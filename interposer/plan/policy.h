@@ -3,8 +3,8 @@
 
 #include <atomic>
 
-#include "blas/reason.h"
-#include "plan/cost.h"
+#include "base/reason.h"
+#include "plan/lapack_cost.h"
 
 namespace blasoff {
 
@@ -20,8 +20,9 @@ struct Appraisal {
   bool has_unique_answer = true;
 
   void add(const Call& call, const Settings& settings, const Rates& rates);
+  /// Without a method, the model chooses one.
   void add(const lapack::Problem& problem, const Settings& settings, const Rates& rates,
-           lapack::Method method = lapack::Method::quick);
+           std::optional<lapack::Method> method = std::nullopt);
 };
 
 struct Decision {
@@ -45,11 +46,10 @@ double margin_toward_cpu(Routine routine, const Settings& settings);
 Decision decide(Routine routine, const Appraisal& appraisal, const Settings& settings, const Rates& rates);
 Decision decide(const Call& call, const Settings& settings, const Rates& rates);
 Decision decide(const lapack::Problem& problem, const Settings& settings, const Rates& rates,
-                lapack::Method method = lapack::Method::quick);
+                std::optional<lapack::Method> method = std::nullopt);
 
-/// For a prediction, which cannot ask cuSOLVER whether it takes the call within this budget.
-Decision decide_within(const lapack::Problem& problem, const DeviceBudget& device, const Settings& settings,
-                       const Rates& rates);
+/// For a prediction, which cannot ask cuSOLVER whether it takes the call within the budget.
+Decision decide_within_budget(const lapack::Problem& problem, const Settings& settings, const Rates& rates);
 
 /// A call with a fixed route starts CUDA at once, and so is offloaded only if it saves this much.
 inline constexpr double least_saving_for_fixed_route = 0.1;

@@ -138,7 +138,11 @@ bool block_fits(const Call& call, const Plan& plan) {
 Plan largest_block(const Call& call, Plan plan, std::int64_t lead) {
   plan.lead = lead;
   while (!block_fits(call, plan) && plan.block_rows * plan.block_cols > 1) {
-    --(plan.block_rows > plan.block_cols ? plan.block_rows : plan.block_cols);
+    if (plan.block_rows > plan.block_cols) {
+      --plan.block_rows;
+    } else {
+      --plan.block_cols;
+    }
   }
   return plan;
 }

@@ -132,7 +132,10 @@ Rates rates_for(Routine routine, const Settings& settings, const HostModel& host
               .gpu_memory = 0.7 * std::max(first.memory_rate, 1e11),
               .multiprocessors = first.multiprocessors,
               .is_weak = is_double(precision) && first.has_weak_fp64(),
-              .emulation = emulation_rates(precision, settings, devices)};
+              .emulation = emulation_rates(precision, settings, devices),
+              .least_budget = std::ranges::min(devices, {}, &DeviceBudget::bytes).bytes,
+              .largest_budget = std::ranges::max(devices, {}, &DeviceBudget::bytes).bytes,
+              .solver = assumed_solver_beside(first.cublas)};
   add_cpu_rates(rates, precision, settings, host, blas);
   return rates;
 }

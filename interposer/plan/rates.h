@@ -36,6 +36,9 @@ struct Rates {
   bool cpu_is_exact = true;  ///< `cpu` is this routine's own rate, so its time is its flops over that.
   double cpu_memory = 1e30;  ///< Bytes a second that the CPU BLAS's threads reach in memory.
   EmulationRates emulation{};
+  std::int64_t least_budget = 0;  ///< This and the next are bytes of one device's memory.
+  std::int64_t largest_budget = 0;
+  Version solver{};  ///< The cuSOLVER that comes with the first device's cuBLAS.
 };
 
 /// Flops a second of a large native gemm, from the attributes alone.

@@ -62,8 +62,8 @@ Schedule make_schedule(const Call& call, const Settings& settings, const Rates& 
                     .load = load_of(call, rates)};
   Tiling& tiling = schedule.tiling;
 
-  FixedList<std::int64_t> bytes;
-  FixedList<DeviceModel> models;
+  DeviceList<std::int64_t> bytes;
+  DeviceList<DeviceModel> models;
   for (const DeviceBudget& device : devices) {
     const std::int64_t smallest = std::min(device.bytes, least_slots * 16);
     const std::int64_t workspace = emulated ? emulated->workspace_bytes : 0;

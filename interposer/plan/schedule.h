@@ -15,8 +15,8 @@ struct Schedule {
   };
 
   Tiling tiling;  ///< One serves all, so that a tile's bits do not depend on which device took it.
-  std::int64_t chunk_bytes = 0;            ///< Of one upload.
-  FixedList<std::optional<Share>> shares;  ///< For each device, if it has work. Empty if no tile fits.
+  std::int64_t chunk_bytes = 0;             ///< Of one upload.
+  DeviceList<std::optional<Share>> shares;  ///< For each device, if it has work. Empty if no tile fits.
   Math math = Math::native;
   Load load{};
 };

@@ -24,7 +24,8 @@ class Sweep {
 
   /// Adds the term of the tile at rank `from` to the sum of the one at `rank`.
   void gather(std::int64_t rank, std::int64_t from, std::int64_t panel) const {
-    visit_({term(rank, from, panel, from == 0 ? 0 : 1), false, elements(rank, panel), Step::Kind::into_sum});
+    visit_(
+        {term(rank, from, panel, from == 0 ? 0 : 1), false, elements(rank, panel), TileStep::Kind::into_sum});
   }
 
   /// Once all of a tile's terms have been gathered.
@@ -37,7 +38,7 @@ class Sweep {
                         .n = c.cols,
                         .beta = solves_ ? call_.alpha : 1,
                         .c = c};
-    visit_({addition, !solves_, elements(rank, panel), Step::Kind::add_sum});
+    visit_({addition, !solves_, elements(rank, panel), TileStep::Kind::add_sum});
     if (solves_) diagonal(rank, panel, 1, true);
   }
 
@@ -103,7 +104,7 @@ Range panels_of(const Call& call, const Plan& plan) {
 template <class Visitor>
 void for_each_stage(const Call& call, const Plan& plan, Visitor visit) {
   const Range panels = panels_of(call, plan);
-  const Axis groups{panels.size, plan.block_cols};
+  const Axis groups{panels.size, plan.panels_together};
   for (std::int64_t group = 0; group < groups.count(); ++group) {
     for (std::int64_t stage = 0; stage < plan.tiling.k.count(); ++stage)
       visit(stage, groups[group].after(panels.first));
@@ -115,25 +116,26 @@ void for_each_stage(const Call& call, const Plan& plan, Visitor visit) {
 void order_sweep(const Call& call, Plan& plan) {
   const std::int64_t stages = plan.tiling.k.count();
   const std::int64_t panels = panels_of(call, plan).size;
-  plan.block_cols = std::min(most_panels_together, panels);
+  plan.panels_together = std::min(most_panels_together, panels);
   if (plan.slots == plan.tiling.tile_count) {
     // A tile of trmm waits for no other, and its last ones have little work to hide their downloads under.
-    if (call.routine.family == Family::trmm) plan.block_cols = 1;
+    if (call.routine.family == Family::trmm) plan.panels_together = 1;
     // A longer lead would leave too little work after it, in which every result must be downloaded.
     plan.lead = std::min(stages - 1, std::max<std::int64_t>(1, stages / 4));
-    plan.block_rows = std::min(panels, stages);
+    plan.leading_panels = std::min(panels, stages);
     return;
   }
 
   // Out of core, narrower groups may stay whole beside a line of A. Failing that, only the stage does.
   const std::int64_t staying = plan.slots / (stages + 1) - 1;
-  plan.block_cols = std::min(plan.block_cols, staying >= 1 ? staying : plan.slots - (least_slots - 1));
+  plan.panels_together =
+      std::min(plan.panels_together, staying >= 1 ? staying : plan.slots - (least_slots - 1));
 }
 
 void for_each_sweep_step(const Call& call, const Plan& plan, const StepVisitor& visit) {
   const Sweep sweep(call, plan, visit);
   const bool solves = call.routine.family == Family::trsm;
-  const Range leading{panels_of(call, plan).first, plan.block_rows};
+  const Range leading{panels_of(call, plan).first, plan.leading_panels};
   for (std::int64_t from = 0; from < plan.lead; ++from) {
     for_each_in_growing_square(sweep.ranks() - 1 - from, leading.size, [&](std::int64_t i, std::int64_t j) {
       if (solves && i == 0) sweep.finish(from, leading.first + j);

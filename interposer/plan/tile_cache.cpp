@@ -37,10 +37,10 @@ TileCache::Place TileCache::hold(const Key& key, List& list) {
   return {entry->slot, fresh};
 }
 
-TileCache::Placement TileCache::place(const Step& step) {
-  const bool adds = step.kind == Step::Kind::add_sum;
+TileCache::Placement TileCache::place(const TileStep& step) {
+  const bool adds = step.kind == TileStep::Kind::add_sum;
   const std::array keys{Key{adds ? step.call.c : step.call.a, adds}, Key{step.call.b},
-                        Key{step.call.c, step.kind == Step::Kind::into_sum}};
+                        Key{step.call.c, step.kind == TileStep::Kind::into_sum}};
   const auto result = entries_.find(keys[2]);
   const bool first = result == entries_.end() || result->second->list != &unfinished_;
   // The operands that are present are set aside first, so that the missing ones cannot evict them.

@@ -29,7 +29,7 @@ class TileCache {
   TileCache(std::int64_t slots, bool results_are_read);
 
   /// Finds slots for the next step's operands. An unfinished result is never evicted.
-  Placement place(const Step& step);
+  Placement place(const TileStep& step);
 
  private:
   struct Key {

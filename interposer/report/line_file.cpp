@@ -123,8 +123,7 @@ std::string expand_path(std::string_view pattern) {
 
 std::string absolute_pattern(const std::string& pattern) {
   if (pattern.empty() || pattern.front() == '/') return pattern;
-  // No shell has expanded a path that comes from a config file.
-  const auto home = pattern.starts_with("~/") ? variable("HOME") : std::nullopt;
+  const auto home = home_in(pattern);
   std::string folder = home.value_or(std::string(PATH_MAX, '\0'));
   if (!home && getcwd(folder.data(), folder.size()) == nullptr) return pattern;
   std::string escaped;

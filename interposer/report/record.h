@@ -4,9 +4,9 @@
 #include <chrono>
 #include <optional>
 
+#include "base/fixed_list.h"
+#include "base/reason.h"
 #include "blas/call.h"
-#include "blas/fixed_list.h"
-#include "blas/reason.h"
 #include "hardware/arithmetic.h"
 #include "hardware/models.h"
 #include "system/clock.h"
@@ -43,7 +43,7 @@ struct Record {
   const char* symbol = "";
   const char* caller = "";  ///< The calling object's path; empty for the program itself.
   const char* cpu_blas = "";
-  const char* cpu_make = "";
+  const char* cpu_vendor = "";
 
   Routine routine{};
   std::array<std::int64_t, 3> extents{};  ///< m, n and k, as the caller passed them.
@@ -79,7 +79,7 @@ struct Record {
   } gpu{};
 
   // The rest is set once a device is involved.
-  FixedList<int> devices{};
+  DeviceList<int> devices{};
   std::array<char, 64> device_name{};  ///< Of the first.
   Math math = Math::native;
   std::array<std::int64_t, 3> tile{};

@@ -41,14 +41,13 @@ class Turn {
 
 }  // namespace
 
-Report::Report(const std::string& destination, const CurrentSetup& setup, const HostModel& host,
-               Origin origin)
+Report::Report(const std::string& destination, const CurrentSetup& setup, const HostModel& host, Start origin)
     : setup_(setup),
       host_(host),
       readable_(destination == "stderr"),
       path_(readable_ ? "" : expand_path(destination)),
       file_(path_),
-      origin_(Clock::now() - (origin == Origin::now ? Clock::duration{} : age_of_process())) {}
+      origin_(Clock::now() - (origin == Start::now ? Clock::duration{} : age_of_process())) {}
 
 void Report::write(const std::string& row) {
   const std::error_code error =

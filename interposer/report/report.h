@@ -13,10 +13,10 @@ namespace blasoff {
 class Report {
  public:
   /// From when its times count.
-  enum class Origin : std::uint8_t { start_of_process, now };
+  enum class Start : std::uint8_t { start_of_process, now };
 
   /// `destination` is "stderr" or a path pattern.
-  Report(const std::string& destination, const CurrentSetup& setup, const HostModel& host, Origin origin);
+  Report(const std::string& destination, const CurrentSetup& setup, const HostModel& host, Start origin);
 
   void add(const Record& record);
   void add_tiles(const Record& record, std::span<const Interval> intervals);

@@ -78,7 +78,7 @@ std::string json_process_row(const Record& first, double start_time, const HostM
   JsonObject row = row_of("process");
   row.add("format_version", report_format_version).add("host", host_name());
   row.add("program", std::string_view(program_invocation_name));
-  row.add("start_time", start_time).add("cpu_blas", first.cpu_blas).add("cpu_blas_make", first.cpu_make);
+  row.add("start_time", start_time).add("cpu_blas", first.cpu_blas).add("cpu_blas_make", first.cpu_vendor);
   return row.add("processors", host.processors).text();
 }
 

@@ -79,7 +79,7 @@ bool BlasOperation::offload_one(const Call& call, Offload& offload) const {
   TiledCall work(division ? division->offloaded : call, blas_);
   if (!division) return offload.run(work);
   if (!offload.open()) return false;
-  const auto cpu_step = [&](const Step& step) {
+  const auto cpu_step = [&](const TileStep& step) {
     if (step.call.c.data != division->offloaded.c.data) blas_.run(step.call);
   };
   const auto cpu_part = [&] { for_each_step_in_place(call, division->whole, std::cref(cpu_step)); };

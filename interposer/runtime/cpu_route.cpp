@@ -29,7 +29,7 @@ std::unique_ptr<cpu::Choice> choose_cpu_route(const Spelling& spelling, Routine 
                        (choice.caller_width == Width::ilp64 ? " (ILP64)" : " (LP64)"));
     process.has_chosen_blas = true;
     if (process.tally != nullptr)
-      process.tally->add_library(choice.path, choice.description, choice.library.make().current_model());
+      process.tally->add_library(choice.path, choice.description, choice.library.vendor().current_model());
     return route;
   } catch (const std::bad_alloc&) {
     return nullptr;
@@ -45,7 +45,7 @@ std::uint64_t unrecorded_volume(const cpu::Choice& choice, Routine routine) noex
   if (process.records_calls()) return 0;
   if (is_only_timed(routine.family) && process.tally == nullptr) return any_volume;
   // The program may yet take its BLAS's threads away.
-  BlasModel slowest = choice.library.make().model;
+  BlasModel slowest = choice.library.vendor().model;
   slowest.threads = 1;
   const auto least_volume = [&](Routine each) {
     const Settings& settings = process.config().of(each);

@@ -102,7 +102,7 @@ class Dispatch {
     process_.program_cuda.look(process_.gpus.has_loaded_driver());
     if (!locator.looks_at(decision.offload)) return {};
     // The driver may be waiting on another thread for the loader's lock, which a constructor holds.
-    if (!every_pointer_is_checked && Errand::must_stay()) return {};
+    if (!every_pointer_is_checked && Task::must_stay()) return {};
     try {
       const OperandPlaces places = operation_.locate(locator);
       if (!places.holder) return places;

@@ -1,28 +1,17 @@
 // A LAPACK call as an operation.
 #pragma once
 
-#include "cpu/library.h"
-#include "cpu/nesting.h"
 #include "lapack/workspace.h"
+#include "runtime/cpu_lapack.h"
 #include "runtime/operation.h"
 
 namespace blasoff {
 
-class SolvedCall;
-
-/// The caller's own LAPACK function, as one reference leads to it.
-struct CpuLapack {
-  void* function;
-  const cpu::Library& library;
-  const Spelling::Symbol& symbol;
-};
-
-class LapackOperation final : public Operation {
+/// As it is, it serves the Fortran interface.
+class LapackOperation : public Operation {
  public:
-  /// It may ask the CPU's function about workspace, so it is made in the program's own state. `outer` is the
-  /// LAPACK call that this one is made inside of, if any.
-  LapackOperation(const lapack::Problem& problem, const CpuLapack& cpu,
-                  const std::optional<cpu::OuterCall>& outer);
+  /// It may ask the CPU's function about workspace, so it is made in the program's own state.
+  LapackOperation(const lapack::Problem& problem, const CpuLapack& cpu);
 
   Routine routine() const override { return problem_.routine; }
   void describe(Record& record) const override;
@@ -38,17 +27,19 @@ class LapackOperation final : public Operation {
   /// For a call that is not done yet, in the program's own state. An xerbla may throw or longjmp through it.
   void run_on_cpu(const Routing& routing) const;
 
- private:
-  bool has_unique_answer() const;
-  bool conclude(const SolvedCall& work, Offload& offload);
-  bool judge_device(const SolvedCall& work, Offload& offload) const;
-  void call_cpu(cpu::InnerCallRules rules) const;
-  bool keeps_cpus_signs() const noexcept;
-  void normalise() const noexcept;
+ protected:
+  /// Makes the call as it came, and sets the problem's `info`.
+  virtual void call_original() const { problem_.arguments.pass_to(cpu_.function); }
+  virtual bool has_inputs_that_keep_cpus_signs() const noexcept;
+  virtual void normalise_result() const noexcept;
+  void answer_workspace_query();
 
   const lapack::Problem& problem_;
   CpuLapack cpu_;
-  std::optional<cpu::OuterCall> outer_;
+
+ private:
+  bool has_unique_answer() const;
+
   lapack::WorkspaceQuery query_;
   bool has_workspace_;
 };

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "config/load.h"
-#include "system/tuned_rates.h"
+#include "site/tuned_rates.h"
 
 namespace blasoff {
 

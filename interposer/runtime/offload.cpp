@@ -1,7 +1,7 @@
 #include "runtime/offload.h"
 
 #include "execute/timeline.h"
-#include "system/errand.h"
+#include "system/task.h"
 
 namespace blasoff {
 namespace {
@@ -33,7 +33,7 @@ bool Offload::open() {
   return false;
 }
 
-bool Offload::run(DeviceWork& work) { return conclude(work, process_.gpus.run(work, options_)); }
+bool Offload::run(DeviceWork& work) { return conclude(work, attempt(work)); }
 
 bool Offload::run_beside(DeviceWork& work, double cpu_flops, const std::function<void()>& cpu_part) {
   // The CPU's part stays on the program's thread, where its BLAS may have settings, and holds no lock.
@@ -45,17 +45,24 @@ bool Offload::run_beside(DeviceWork& work, double cpu_flops, const std::function
     outcome = process_.gpus.run(work, options);
     record_.gpu_seconds += Seconds(Clock::now() - start).count();
   };
-  Errand errand(gpu_part);
+  Task task(gpu_part);
   cpu_part();
   record_.cpu_seconds += Seconds(Clock::now() - start).count();
-  if (errand.has_started()) {
-    errand.wait();
+  if (task.has_started()) {
+    task.wait();
   } else {
     gpu_part();
   }
   record_.cpu_flops += cpu_flops;
   has_cpu_share_ = true;
   return conclude(work, outcome);
+}
+
+lapack::ColumnLoop Offload::column_loop() const {
+  if (options_.devices.empty()) return lapack::on_this_thread;
+  return [this](const View& matrix, const std::function<void(Range)>& work) {
+    process_.gpus.for_columns(options_.devices[0], matrix, work);
+  };
 }
 
 void Offload::decline(Reason reason) {
@@ -116,7 +123,7 @@ void Offload::note(const Outcome& outcome) {
     if (device.tile[0] == 0) continue;
     record_.bytes_to_device += device.bytes_to_device;
     record_.bytes_to_host += device.bytes_to_host;
-    record_.tile = device.tile;
+    if (record_.tile[0] == 0) record_.tile = device.tile;
     if_memory_allows([&] {
       note_stages(device, options_.rates, 1 / static_cast<double>(outcome.devices.size()), record_);
       process_.reports.for_each([&](Report& report) { report.add_tiles(record_, device.intervals); });

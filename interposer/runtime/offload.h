@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "lapack/recipe.h"
 #include "runtime/process.h"
 
 namespace blasoff {
@@ -19,10 +20,16 @@ class Offload {
   bool open();
   /// False if the result is untouched.
   bool run(DeviceWork& work);
-  /// The same, while this thread does a part of the call that has this much arithmetic.
+  /// The two halves of `run`. An attempt that is not concluded leaves no trace.
+  Outcome attempt(DeviceWork& work) const { return process_.gpus.run(work, options_); }
+  bool conclude(DeviceWork& work, const Outcome& outcome);
+  /// As `run`, while this thread does a part of the call that has this much arithmetic.
   bool run_beside(DeviceWork& work, double cpu_flops, const std::function<void()>& cpu_part);
   /// For work that the CPU cannot finish. Throws if the device fails.
   void run_on(int device, DeviceWork& work);
+
+  /// For the host's work on a matrix, by the first device's staging threads.
+  lapack::ColumnLoop column_loop() const;
 
   /// For work whose data turns out not to suit a device.
   void decline(Reason reason);
@@ -34,7 +41,6 @@ class Offload {
   std::optional<Reason> setback() const { return setback_; }
 
  private:
-  bool conclude(DeviceWork& work, const Outcome& outcome);
   void note(const Outcome& outcome);
   void warn_of_lost_work(const cuda::Error& failure);
 

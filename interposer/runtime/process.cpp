@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "loader/thread_id.h"
+#include "site/tuned_rates.h"
 #include "system/caller_state.h"
 #include "system/threads.h"
-#include "system/tuned_rates.h"
 
 namespace blasoff {
 namespace {
@@ -92,7 +92,7 @@ std::optional<cuda::Error> Process::start_gpus() {
 }
 
 void Process::write_once(Topic topic, LogLevel level, const std::string& message) {
-  if (!mentioned_[static_cast<std::size_t>(topic)].test_and_set()) log().write(level, message);
+  if (!has_written_[static_cast<std::size_t>(topic)].test_and_set()) log().write(level, message);
 }
 
 // Runs after the program's atexit handlers and static destructors, so their calls are counted.

@@ -59,7 +59,7 @@ class Process {
  private:
   Process();
   std::atomic<bool> knows_gpu_ = false;
-  std::array<std::atomic_flag, static_cast<std::size_t>(Topic::count)> mentioned_{};
+  std::array<std::atomic_flag, static_cast<std::size_t>(Topic::count)> has_written_{};
 };
 
 }  // namespace blasoff

@@ -13,7 +13,7 @@ const std::string* Reports::destination_of(const std::string& setting) {
 Report& Reports::main() {
   Report* current = main_;
   if (current != nullptr) return *current;
-  auto made = std::make_unique<Report>(*destination_, setup_, host_, Report::Origin::start_of_process);
+  auto made = std::make_unique<Report>(*destination_, setup_, host_, Report::Start::start_of_process);
   return main_.compare_exchange_strong(current, made.get()) ? *made.release() : *current;
 }
 
@@ -25,13 +25,13 @@ void Reports::follow_settings() {
   // With none to follow it, the ended one stays, and takes no more rows.
   Report* ended = setting.empty()
                       ? main_.load()
-                      : main_.exchange(new Report(*destination_, setup_, host_, Report::Origin::now));
+                      : main_.exchange(new Report(*destination_, setup_, host_, Report::Start::now));
   has_main_ = !setting.empty();
   if (ended != nullptr) ended->end();
 }
 
 int Reports::begin_profile(const std::string& path) {
-  auto made = std::make_unique<Report>(absolute_pattern(path), setup_, host_, Report::Origin::now);
+  auto made = std::make_unique<Report>(absolute_pattern(path), setup_, host_, Report::Start::now);
   for (int i = 0; i < most_profiles; ++i) {
     if (Report* none = nullptr; !profiles_[i].compare_exchange_strong(none, made.get())) continue;
     static_cast<void>(made.release());

@@ -64,7 +64,7 @@ void copy_columns(const Copy& copy, Range cols) {
     }
     const bool packs = copy.direction == Direction::pack;
     if (copy.scan != nullptr) copy.scan->add(copy.precision, packs ? user : staged, bytes);
-    if (!copy.real_diagonal) continue;
+    if (!copy.real_diagonal || col >= tile.rows) continue;
     const std::int64_t diagonal = (col - rows.first) * tile.element_bytes;
     store(copy.precision, (packs ? staged : user) + diagonal, load(copy.precision, user + diagonal).real());
   }

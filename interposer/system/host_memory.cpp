@@ -1,5 +1,7 @@
 #include "system/host_memory.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -84,6 +86,18 @@ HostMemoryClaim::HostMemoryClaim(std::int64_t bytes) {
 void HostMemoryClaim::settle() {
   claimed_bytes -= bytes_;
   bytes_ = 0;
+}
+
+UntouchedMemory allocate_untouched(std::int64_t bytes, bool uses_huge_pages) {
+  constexpr std::int64_t huge_page = 2 << 20;
+  constexpr std::int64_t cache_lines = 128;
+  const bool is_large = bytes >= 2 * huge_page;
+  const std::int64_t alignment = is_large ? huge_page : cache_lines;
+  const std::int64_t rounded = (bytes / alignment + 1) * alignment;
+  UntouchedMemory memory(static_cast<std::byte*>(std::aligned_alloc(alignment, rounded)));
+  if (!memory) throw std::bad_alloc();
+  if (is_large) madvise(memory.get(), rounded, uses_huge_pages ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+  return memory;
 }
 
 }  // namespace blasoff

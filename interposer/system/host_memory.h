@@ -4,7 +4,10 @@
 // large one is first held against what the cgroup and the machine have left.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <cstdlib>
+#include <memory>
 
 namespace blasoff {
 
@@ -23,5 +26,14 @@ class HostMemoryClaim {
  private:
   std::int64_t bytes_ = 0;
 };
+
+struct FreeMemory {
+  void operator()(void* memory) const { std::free(memory); }
+};
+using UntouchedMemory = std::unique_ptr<std::byte, FreeMemory>;
+
+/// Memory whose pages are not taken until they are written. Huge pages are far quicker to fault in, but take
+/// memory for the parts of a sparsely used block too. Throws `std::bad_alloc`.
+UntouchedMemory allocate_untouched(std::int64_t bytes, bool uses_huge_pages = true);
 
 }  // namespace blasoff

@@ -72,7 +72,9 @@ int cublas_version(int major) {
 
 int solver_version(int major) {
   const int wanted = static_cast<int>(setting("SOLVER_VERSION", has_named_card() ? 120304 : 0));
-  return wanted / 10000 == major ? wanted : 10000 * major;
+  if (wanted / 10000 == major) return wanted;
+  // Those of CUDA 13.0 and 12.9.
+  return major == 12 ? 120004 : 110705;
 }
 
 // The gains are those published for an RTX 5080 with cuBLAS 13.8, in dynamic mode. That at 1024 is carried
@@ -106,7 +108,7 @@ double emulated_solver_time(std::string_view routine, double order) {
   double gain = 1;
   if (routine.starts_with("getr")) gain = gain_at(lu, order);
   if (routine.ends_with("qr") || routine == "geqrf") gain = gain_at(qr, order);
-  if (routine.starts_with("sy")) gain = gain_at(eigenproblem, order);
+  if (routine == "syevd" || routine == "sygvd") gain = gain_at(eigenproblem, order);
   // cuSOLVER stays native where it expects no gain.
   return card().single_to_double_ratio > 2 ? 1 / gain : 1;
 }

@@ -32,6 +32,21 @@ struct Rows {
   }
 };
 
+void download_hollow_elements(Machine& machine, const Rows& host, const Rows& device) {
+  auto& elements = machine.hollow_elements;
+  auto element = elements.lower_bound(device[0]);
+  while (element != elements.end() && element->first < device[device.height - 1] + device.width) {
+    const auto offset = static_cast<std::size_t>(element->first - device[0]);
+    const std::size_t place = offset % device.pitch;
+    if (place >= device.width) {
+      ++element;
+      continue;
+    }
+    std::memcpy(host[offset / device.pitch] + place, element->first, element->second);
+    element = elements.erase(element);
+  }
+}
+
 CUresult copy(Machine& machine, Engine engine, const Rows& host, Rows device, CUstream handle) {
   cudasim::Stream& stream = Machine::stream(handle);
   if (host.width == 0 || host.height == 0) return CUDA_SUCCESS;
@@ -53,13 +68,14 @@ CUresult copy(Machine& machine, Engine engine, const Rows& host, Rows device, CU
   const bool watched = !hollow && !machine.scheduler.is_busy(host.span());
   for (std::size_t row = 0; watched && !upload && row < host.height; ++row)
     std::memset(host[row], 0xff, host.width);
-  const auto run = [=, digest = watched ? host.digest() : 0] {
+  const auto run = [=, &machine, digest = watched ? host.digest() : 0] {
     if (watched && host.digest() != digest) {
       cudasim::violation("the host changed a staging buffer while a copy was queued on it");
     }
     for (std::size_t row = 0; !hollow && row < host.height; ++row) {
       std::memcpy(upload ? device[row] : host[row], upload ? host[row] : device[row], host.width);
     }
+    if (hollow && !upload) download_hollow_elements(machine, host, device);
   };
   cudasim::spend(cudasim::Cost::copy);
   machine.counters[upload ? "bytes_to_device" : "bytes_to_host"] += static_cast<long long>(bytes);

@@ -89,6 +89,8 @@ class Machine {
   Scheduler scheduler;
   /// Written at exit to the file that CUDASIM_STATS names.
   std::map<std::string, long long> counters;
+  /// The elements that a hollow kernel has written, with their sizes. A hollow download brings only these.
+  std::map<const std::byte*, std::size_t> hollow_elements;
 
  private:
   Machine();

@@ -141,22 +141,41 @@ std::size_t workspace_elements(const SolverKernel& kernel) {
   if (routine == "orgqr") return panel;
   if (routine == "ormqr") return rows * cols + kernel.b.rows * kernel.b.cols + panel;
   if (routine == "geqrf") return std::min<std::size_t>(rows, 1024) * cols;
-  const bool is_complex = kernel.precision == 'c' || kernel.precision == 'z';
-  if (routine == "getrf" && is_complex && rows <= 2 * cols) return rows * cols;
+  if (routine == "geev") return 3 * cols * cols;
+  if (routine == "sytrs" || routine == "hetrs") return kernel.b.rows * kernel.b.cols;
+  if (routine == "getrf" && kernel.is_complex() && rows <= 2 * cols) return rows * cols;
   return 3 * cols;
 }
 
 bool counts_in_32_bits(const SolverKernel& kernel) {
-  return kernel.routine == "potri" || kernel.routine == "sygvd" || kernel.routine.starts_with("or");
+  return kernel.is_any_of({"potri", "sygvd", "orgqr", "ormqr"}) || kernel.has_narrow_pivots;
 }
 
 /// What the kernel really writes to.
 Scratch demand_of(const cusolverDnContext& handle, const SolverKernel& kernel) {
-  if (kernel.routine.ends_with('s')) return {};
+  if (kernel.is_any_of({"getrs", "potrs", "laswp"})) return {};
   const std::size_t for_emulation = is_emulated(handle, kernel) ? kernel.a.rows * kernel.a.cols : 0;
   const std::size_t elements = workspace_elements(kernel) + for_emulation + 7;
   return {nullptr, elements * kernel.element_bytes(), nullptr,
           counts_in_32_bits(kernel) ? 0UL : 40 + kernel.a.cols};
+}
+
+/// The real cuSOLVER takes a factorisation's columns one after another. These are the published times of
+/// each, on cards with strong and weak FP64.
+double column_seconds(const SolverKernel& kernel) {
+  if (!has_named_card() || kernel.precision == 's' || kernel.precision == 'c') return 0;
+  if (kernel.routine == "getrf") return 3.1e-6;
+  if (kernel.routine == "potrf") return card().single_to_double_ratio > 2 ? 1.55e-6 : 0.56e-6;
+  return 0;
+}
+
+/// In flops of a paced device. CUDASIM_LATENCY slows the parts that flops do not account for.
+double work_of(const SolverKernel& kernel, const Stream& stream) {
+  const auto columns = static_cast<double>(std::min(kernel.a.rows, kernel.a.cols));
+  const double seconds = columns * column_seconds(kernel) * setting("LATENCY", 0);
+  const double time =
+      kernel.is_emulated ? emulated_solver_time(kernel.routine, static_cast<double>(kernel.a.cols)) : 1;
+  return time * kernel.flops() + (seconds > 0 ? seconds * stream.gpu_rate : 0);
 }
 
 /// The sizes at which the real library's queries give INVALID_VALUE.
@@ -199,6 +218,10 @@ cusolverStatus_t launch(cusolverDnHandle_t handle, SolverKernel kernel, int* inf
       violation("a cuSOLVER workspace is smaller than was asked for");
     if (kernel.routine == "getrf" && own_version() < 120304 && kernel.a.ld * kernel.a.cols >= 1L << 31)
       violation("this cuSOLVER's getrf overflows past 2^31 elements");
+    if (kernel.routine == "geev" && own_version() < 120004)
+      violation("this cuSOLVER lacks geev, or it has a race");
+    if (kernel.routine.starts_with("he") && own_version() < 120304)
+      violation("this cuSOLVER has no hetrf or hetrs");
     std::vector<Access> accesses;
     const auto use = [&](const void* address, std::size_t bytes, std::size_t alignment,
                          bool writes) -> std::byte* {
@@ -216,7 +239,8 @@ cusolverStatus_t launch(cusolverDnHandle_t handle, SolverKernel kernel, int* inf
       const std::size_t elements = matrix->rows == 0 ? 0 : (matrix->cols - 1) * matrix->ld + matrix->rows;
       matrix->data = use(matrix->data, elements * size, size, matrix->is_written);
     }
-    kernel.info = reinterpret_cast<int*>(use(info, sizeof(int), sizeof(int), true));
+    if (kernel.routine != "laswp")
+      kernel.info = reinterpret_cast<int*>(use(info, sizeof(int), sizeof(int), true));
     std::byte* device = use(scratch.device, demand.device_bytes, 256, true);
     kernel.is_corrupt = machine.corrupts;
     make_lazily(kernel.routine);
@@ -224,10 +248,12 @@ cusolverStatus_t launch(cusolverDnHandle_t handle, SolverKernel kernel, int* inf
     kernel.is_emulated = is_emulated(*handle, kernel);
     if (kernel.is_emulated) ++machine.counters["emulated_solver_kernels"];
     if (kernel.routine == "potrf" && kernel.flags == "U") ++machine.counters["upper_choleskys"];
-    const double time =
-        kernel.is_emulated ? emulated_solver_time(kernel.routine, static_cast<double>(kernel.a.cols)) : 1;
-    machine.scheduler.enqueue(stream, Engine::compute, time * kernel.flops(), accesses, [=] {
-      if (is_hollow(accesses.front().span.size)) return;
+    machine.scheduler.enqueue(stream, Engine::compute, work_of(kernel, stream), accesses, [=, &machine] {
+      if (is_hollow(accesses.front().span.size)) {
+        for (const std::byte* element : pretend(kernel))
+          machine.hollow_elements[element] = kernel.element_bytes();
+        return;
+      }
       if (device != nullptr) std::memset(device, 0xff, demand.device_bytes);
       if (demand.host_bytes > 0) std::memset(scratch.host, 0xff, demand.host_bytes);
       execute(kernel);

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <deque>
 #include <limits>
+#include <numeric>
 #include <tuple>
 #include <vector>
 
@@ -58,20 +59,29 @@ class Solver {
   explicit Solver(const SolverKernel& kernel) : k_(kernel) {}
 
   void run() {
-    const std::string& routine = k_.routine;
-    *k_.info = routine.starts_with("sy")
-                   ? eigenproblem()
-                   : (routine.starts_with("gesvd")
-                          ? svd()
-                          : (routine.find("qr") != std::string::npos ? qr() : linear_system()));
+    if (k_.routine == "laswp") {
+      swap_rows();
+      return;
+    }
+    *k_.info = compute();
     for (const Matrix* matrix : {&k_.a, &k_.b, &k_.v}) {
       if (matrix->is_written) for_each(*matrix, [&](T& value, auto, auto) { blur(value); });
     }
-    const bool has_values = routine.starts_with("sy") || routine.starts_with("gesvd");
-    if (!k_.is_corrupt) return;
-    const Matrix& result = k_.a.is_written && k_.v.rows == 0 ? k_.a : k_.b;
-    const std::int64_t line = std::min(result.rows, result.cols) / 2;
-    has_values&& k_.flags[0] == 'N' ? spoil(values()[least_ / 2]) : spoil(at(result, line, line));
+    if (k_.is_corrupt) spoil_result();
+  }
+
+  std::vector<const std::byte*> pretend() const {
+    std::vector<const std::byte*> diagonal;
+    if (k_.info != nullptr) *k_.info = 0;
+    if (!k_.is_any_of({"getrf", "potrf"})) return diagonal;
+    std::vector<int> pivots(k_.vector.rows);
+    std::iota(pivots.begin(), pivots.end(), 1);
+    store_pivots(pivots);
+    for (std::int64_t i = 0; i < least_; ++i) {
+      at(k_.a, i, i) = 1;
+      diagonal.push_back(reinterpret_cast<const std::byte*>(&at(k_.a, i, i)));
+    }
+    return diagonal;
   }
 
  private:
@@ -79,6 +89,55 @@ class Solver {
     return static_cast<T*>(const_cast<void*>(matrix.data))[row + col * matrix.ld];
   }
   Real* values() const { return static_cast<Real*>(const_cast<void*>(k_.vector.data)); }
+
+  int compute() {
+    if (k_.is_symmetric_eigenproblem()) return eigenproblem();
+    if (k_.routine == "geev") return general_eigenproblem();
+    if (k_.is_svd()) return svd();
+    return k_.is_of_qr() ? qr() : linear_system();
+  }
+
+  void spoil_result() const {
+    const bool has_values = k_.is_symmetric_eigenproblem() || k_.is_svd() || k_.routine == "geev";
+    if (has_values && k_.flags[0] == 'N') {
+      spoil(values()[least_ / 2]);
+      return;
+    }
+    const Matrix& result = k_.a.is_written && k_.v.rows == 0 && k_.routine != "geev" ? k_.a : k_.b;
+    const std::int64_t line = std::min(result.rows, result.cols) / 2;
+    spoil(at(result, line, line));
+  }
+
+  /// They must name rows of the matrix, with a sign where the routine has blocks of order 2.
+  std::vector<int> load_pivots() const {
+    std::vector<int> pivots(k_.vector.rows);
+    for (std::size_t i = 0; i < pivots.size() && !k_.vector.is_written; ++i) {
+      const std::int64_t pivot = k_.has_narrow_pivots ? static_cast<const int*>(k_.vector.data)[i]
+                                                      : static_cast<const std::int64_t*>(k_.vector.data)[i];
+      const std::int64_t row = k_.is_any_of({"sytrs", "hetrs"}) ? std::abs(pivot) : pivot;
+      if (row < 1 || row > (k_.routine == "laswp" ? k_.a.ld : k_.a.rows))
+        violation("a pivot is no row of the matrix");
+      pivots[i] = static_cast<int>(pivot);
+    }
+    return pivots;
+  }
+
+  void store_pivots(const std::vector<int>& pivots) const {
+    void* to = const_cast<void*>(k_.vector.data);
+    if (k_.has_narrow_pivots) {
+      std::ranges::copy(pivots, static_cast<int*>(to));
+    } else {
+      std::ranges::copy(pivots, static_cast<std::int64_t*>(to));
+    }
+  }
+
+  void swap_rows() const {
+    const std::vector<int> pivots = load_pivots();
+    for (std::int64_t col = 0; col < k_.a.cols; ++col) {
+      for (std::int64_t i = 0; i < std::ssize(pivots); ++i)
+        std::swap(at(k_.a, i, col), at(k_.a, pivots[i] - 1, col));
+    }
+  }
 
   template <class Visitor>
   static void for_each(const Matrix& matrix, Visitor visit) {
@@ -109,7 +168,7 @@ class Solver {
   }
 
   int call(const FortranCall& arguments, std::string routine) const {
-    if (is_complex && routine.starts_with("sy")) routine.replace(0, 2, "he");
+    if (is_complex && k_.is_symmetric_eigenproblem()) routine.replace(0, 2, "he");
     if (is_complex && routine.starts_with("or")) routine.replace(0, 2, "un");
     return arguments.run(k_.precision + routine);
   }
@@ -118,34 +177,57 @@ class Solver {
   FortranCall& with_work(FortranCall& arguments) {
     const std::int64_t most = std::max({k_.a.rows, k_.a.cols, k_.b.rows, k_.b.cols});
     const std::int64_t length =
-        (k_.routine.find("qr") == std::string::npos ? 5 * least_ * least_ : 0) + 200 * most + 5000;
+        (k_.is_svd() || k_.is_symmetric_eigenproblem() ? 5 * least_ * least_ : 0) + 200 * most + 5000;
     work_.resize(length);
     return arguments << work_.data() << length;
   }
 
   int linear_system() {
-    const bool solves = k_.routine.ends_with('s');
-    auto* pivots = static_cast<std::int64_t*>(const_cast<void*>(k_.vector.data));
-    std::vector<int> narrow(pivots, pivots + k_.vector.rows);
-    if (k_.routine == "getrs" &&
-        std::any_of(pivots, pivots + least_, [&](auto pivot) { return pivot < 1 || pivot > least_; })) {
-      violation("a pivot is no row of the matrix");
-    }
+    std::vector<int> pivots = load_pivots();
     if (k_.routine == "getrf")
       for_each(k_.a, [](T& value, auto, auto) { value = std::isnan(std::abs(value)) ? 1 : value; });
     FortranCall arguments;
     arguments << k_.flags;
     if (k_.routine == "getrf") arguments << k_.a.rows;
     arguments << k_.a.cols;
-    if (solves) arguments << k_.b.cols;
+    if (k_.is_solve()) arguments << k_.b.cols;
     arguments << k_.a;
-    if (pivots != nullptr) arguments << narrow.data();
-    if (solves) arguments << k_.b;
-    const int info = call(arguments, k_.routine);
-    if (k_.routine == "getrf") std::ranges::copy(narrow, pivots);
+    if (!pivots.empty()) arguments << pivots.data();
+    if (k_.is_solve()) arguments << k_.b;
+    const bool is_indefinite = k_.is_any_of({"sytrf", "hetrf"});
+    const int info = call(is_indefinite ? with_work(arguments) : arguments, k_.routine);
+    if (k_.vector.is_written) store_pivots(pivots);
     // Only potrf promises to leave the other triangle alone.
-    if (k_.routine == "potri") scribble_other_triangle(k_.a);
+    if (k_.routine == "potri" || is_indefinite) scribble_other_triangle(k_.a);
     return info;
+  }
+
+  /// The eigenvalues come in the reverse of LAPACK's order, and the vectors with other signs and phases.
+  int general_eigenproblem() {
+    T* first_values = &at(k_.vector, 0, 0);
+    std::vector<Real> reals(2 * least_);
+    FortranCall arguments;
+    arguments << "N" + k_.flags << least_ << k_.a << first_values;
+    if (!is_complex) arguments << first_values + least_;
+    with_work(arguments << Matrix{reals.data()} << k_.b);
+    if (is_complex) arguments << reals.data();
+    const int info = call(arguments, "geev");
+    scribble(k_.a);
+    for (std::int64_t j = 0; j < least_ / 2; ++j) exchange_eigenpairs(j, least_ - 1 - j);
+    for (std::int64_t j = 0; j < least_; ++j) {
+      const bool is_pair = !is_complex && first_values[least_ + j] != T(0);
+      if (is_pair) exchange_eigenpairs(j, j + 1);
+      const Matrix vectors{k_.b.rows > 0 ? &at(k_.b, 0, j) : nullptr, k_.b.rows, is_pair ? 2 : 1, k_.b.ld};
+      for_each(vectors, [&](T& value, auto, auto) { value *= turn(j); });
+      if (is_pair) ++j;
+    }
+    return info;
+  }
+
+  void exchange_eigenpairs(std::int64_t i, std::int64_t j) const {
+    std::swap(at(k_.vector, i, 0), at(k_.vector, j, 0));
+    if (!is_complex) std::swap(at(k_.vector, least_ + i, 0), at(k_.vector, least_ + j, 0));
+    for (std::int64_t row = 0; row < k_.b.rows; ++row) std::swap(at(k_.b, row, i), at(k_.b, row, j));
   }
 
   void scribble_other_triangle(const Matrix& matrix) const {
@@ -226,31 +308,51 @@ class Solver {
   std::vector<T> work_;
 };
 
+template <class Work>
+auto with_solver_for(const SolverKernel& kernel, Work work) {
+  switch (kernel.precision) {
+    case 's': return work(Solver<float>(kernel));
+    case 'd': return work(Solver<double>(kernel));
+    case 'c': return work(Solver<std::complex<float>>(kernel));
+    default: return work(Solver<std::complex<double>>(kernel));
+  }
+}
+
 }  // namespace
 
+bool SolverKernel::is_any_of(std::initializer_list<std::string_view> routines) const {
+  return std::ranges::find(routines, routine) != routines.end();
+}
+
 std::size_t SolverKernel::vector_element_bytes() const {
-  if (routine.starts_with("getr")) return sizeof(std::int64_t);
-  return routine.find("qr") != std::string::npos ? element_bytes()
-                                                 : (precision == 's' || precision == 'c' ? 4 : 8);
+  if (is_of_qr() || routine == "geev") return element_bytes();
+  if (is_symmetric_eigenproblem() || is_svd()) return precision == 's' || precision == 'c' ? 4 : 8;
+  return has_narrow_pivots ? sizeof(int) : sizeof(std::int64_t);
 }
 
 double SolverKernel::flops() const {
-  const auto least =
-      static_cast<double>(std::min(a.rows, a.cols)) * (precision == 'c' || precision == 'z' ? 4 : 1);
-  const double volume = least * static_cast<double>(a.rows * a.cols);
-  if (routine.ends_with('s') || routine == "ormqr") return 2 * least * static_cast<double>(b.rows * b.cols);
-  if (routine.starts_with("sy")) return volume * (flags[0] == 'V' ? 4.0 : 4.0 / 3);
-  if (routine.starts_with("gesvd")) return volume * (flags[0] == 'N' ? 8.0 / 3 : 30);
-  return volume * (routine == "potrf" ? 1 : (routine.find("qr") != std::string::npos ? 4 : 2)) / 3;
+  const auto least = static_cast<double>(std::min(a.rows, a.cols));
+  const double complex_factor = is_complex() ? 4 : 1;
+  const double volume = complex_factor * least * static_cast<double>(a.rows * a.cols);
+  const double cube = complex_factor * least * least * least;
+  const auto of_b = complex_factor * least * static_cast<double>(b.rows * b.cols);
+  if (routine == "laswp") return 0;
+  if (is_solve()) return 2 * of_b;
+  if (routine == "ormqr") return 4 * of_b;
+  if (is_symmetric_eigenproblem()) return volume * (flags[0] == 'V' ? 4.0 : 4.0 / 3);
+  if (routine == "geev") return volume * (flags[0] == 'V' ? 25 : 10);
+  if (is_svd()) return flags[0] == 'N' ? 2 * volume + cube * 2 / 3 : 6 * volume + 24 * cube;
+  if (is_of_qr()) return 2 * volume - cube * 2 / 3;
+  if (routine == "getrf") return volume - cube / 3;
+  return routine == "potri" ? volume * 2 / 3 : volume / 3;
 }
 
 void execute(const SolverKernel& kernel) {
-  switch (kernel.precision) {
-    case 's': return Solver<float>(kernel).run();
-    case 'd': return Solver<double>(kernel).run();
-    case 'c': return Solver<std::complex<float>>(kernel).run();
-    default: return Solver<std::complex<double>>(kernel).run();
-  }
+  with_solver_for(kernel, [](auto solver) { solver.run(); });
+}
+
+std::vector<const std::byte*> pretend(const SolverKernel& kernel) {
+  return with_solver_for(kernel, [](auto solver) { return solver.pretend(); });
 }
 
 }  // namespace cudasim

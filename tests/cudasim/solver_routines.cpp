@@ -79,6 +79,42 @@ SolverKernel svd(char precision, char job, const Matrix& a, const void* s, Matri
           perturbation};
 }
 
+SolverKernel with_narrow_pivots(SolverKernel kernel) {
+  kernel.has_narrow_pivots = true;
+  return kernel;
+}
+
+/// It is not told how many rows the matrix has, so only those that it is sure to touch are held against other
+/// work.
+SolverKernel row_swaps(char precision, const Matrix& a, int first, const int* pivots, int step) {
+  if (first != 1 || step != 1)
+    cudasim::violation("only a laswp from the first row on, in steps of 1, is simulated");
+  return with_narrow_pivots(
+      {.precision = precision, .routine = "laswp", .a = a, .vector = read(pivots, a.rows, 1, 1)});
+}
+
+SolverKernel indefinite(char precision, const char* routine, cublasFillMode_t uplo, const Matrix& a,
+                        const void* pivots, const Matrix& b = {}) {
+  return {.precision = precision,
+          .routine = routine,
+          .flags = {flag(uplo)},
+          .a = a,
+          .b = b,
+          .vector = {pivots, a.rows, 1, 1, a.is_written}};
+}
+
+/// With real types throughout, the imaginary parts of the eigenvalues follow the real ones.
+SolverKernel general_eigen(char precision, cusolverEigMode_t left, cusolverEigMode_t right, const Matrix& a,
+                           const void* w, const void* vectors, int64_t ld) {
+  const int64_t order = flag(right) == 'V' ? a.rows : 0;
+  return {.precision = precision,
+          .routine = "geev",
+          .flags = {flag(left) == 'N' ? flag(right) : '?'},
+          .a = a,
+          .b = written(vectors, order, order, ld),
+          .vector = written(w, precision == 's' || precision == 'd' ? 2 * a.rows : a.rows)};
+}
+
 char polar_job(cusolverEigMode_t job, int econ) { return flag(job) == 'V' ? flag(econ, "AS") : flag(job); }
 
 }  // namespace
@@ -200,7 +236,50 @@ cusolverStatus_t cusolverDnXpotrs(HANDLE, cublasFillMode_t uplo, int64_t n, int6
       info);
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
+cusolverStatus_t cusolverDnXsytrs_bufferSize(cusolverDnHandle_t handle, cublasFillMode_t uplo, int64_t n,
+                                             int64_t nrhs, Type type, const void* a, int64_t lda,
+                                             const int64_t* pivots, Type of_b, void* b, int64_t ldb, SIZES) {
+  return size_workspace(handle,
+                        indefinite(precision_of({type, of_b}), "sytrs", uplo, read(a, n, n, lda), pivots,
+                                   written(b, n, nrhs, ldb)),
+                        device, host);
+}
+
+cusolverStatus_t cusolverDnXsytrs(cusolverDnHandle_t handle, cublasFillMode_t uplo, int64_t n, int64_t nrhs,
+                                  Type type, const void* a, int64_t lda, const int64_t* pivots, Type of_b,
+                                  void* b, int64_t ldb, SCRATCH) {
+  return launch(handle,
+                indefinite(precision_of({type, of_b}), "sytrs", uplo, read(a, n, n, lda), pivots,
+                           written(b, n, nrhs, ldb)),
+                info, {device, device_bytes, host, host_bytes});
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and lists of parameters
+// Older headers lack these routines, so they get their names by label.
+#define NEWER_TWINS(name, kernel, ...)                                                           \
+  extern "C" cusolverStatus_t name##_size(HANDLE, __VA_ARGS__,                                   \
+                                          SIZES) asm("cusolverDnX" #name "_bufferSize");         \
+  cusolverStatus_t name##_size(HANDLE, __VA_ARGS__, SIZES) {                                     \
+    return size_workspace(handle, kernel, device, host);                                         \
+  }                                                                                              \
+  extern "C" cusolverStatus_t name##_run(HANDLE, __VA_ARGS__, SCRATCH) asm("cusolverDnX" #name); \
+  cusolverStatus_t name##_run(HANDLE, __VA_ARGS__, SCRATCH) {                                    \
+    return launch(handle, kernel, info, {device, device_bytes, host, host_bytes});               \
+  }
+
+NEWER_TWINS(geev,
+            general_eigen(precision_of({type, of_w, of_right, compute}), left, right, written(a, n, n, lda),
+                          w, vectors, ld),
+            cusolverEigMode_t left, cusolverEigMode_t right, int64_t n, Type type, void* a, int64_t lda,
+            Type of_w, void* w, Type, void*, int64_t, Type of_right, void* vectors, int64_t ld, Type compute)
+NEWER_TWINS(hetrf, indefinite(precision_of({type, compute}), "hetrf", uplo, written(a, n, n, lda), pivots),
+            cublasFillMode_t uplo, int64_t n, Type type, void* a, int64_t lda, int64_t* pivots, Type compute)
+NEWER_TWINS(hetrs,
+            indefinite(precision_of({type, of_b}), "hetrs", uplo, read(a, n, n, lda), pivots,
+                       written(b, n, nrhs, ldb)),
+            cublasFillMode_t uplo, int64_t n, int64_t nrhs, Type type, void* a, int64_t lda,
+            const int64_t* pivots, Type of_b, void* b, int64_t ldb)
+
 // The twin that gives the size takes some pointers as const, which `IN` stands for.
 #define TWINS(name, T, kernel, PARAMETERS, ...)                                                    \
   cusolverStatus_t name##_bufferSize(cusolverDnHandle_t handle, PARAMETERS(const, __VA_ARGS__),    \
@@ -221,7 +300,34 @@ cusolverStatus_t cusolverDnXpotrs(HANDLE, cublasFillMode_t uplo, int64_t n, int6
   cublasSideMode_t side, cublasOperation_t op, int m, int n, int k, const T *a, int lda, const T *tau, \
       IN T *c, int ldc
 
+#define WITH_PIVOTS(P, p, T)                                                                                 \
+  cusolverStatus_t cusolverDn##P##getrf_bufferSize(cusolverDnHandle_t handle, int m, int n, T* a, int lda,   \
+                                                   int* length) {                                            \
+    return size_workspace(handle, with_narrow_pivots(lu(p, written(a, m, n, lda), nullptr)), length);        \
+  }                                                                                                          \
+  cusolverStatus_t cusolverDn##P##getrf(cusolverDnHandle_t handle, int m, int n, T* a, int lda, T* work,     \
+                                        int* pivots, int* info) {                                            \
+    return launch(handle, with_narrow_pivots(lu(p, written(a, m, n, lda), pivots)), info, {work, SIZE_MAX}); \
+  }                                                                                                          \
+  cusolverStatus_t cusolverDn##P##laswp(cusolverDnHandle_t handle, int n, T* a, int lda, int first,          \
+                                        int last, const int* pivots, int step) {                             \
+    return launch(handle, row_swaps(p, written(a, last, n, lda), first, pivots, step), nullptr);             \
+  }                                                                                                          \
+  cusolverStatus_t cusolverDn##P##sytrf_bufferSize(cusolverDnHandle_t handle, int n, T* a, int lda,          \
+                                                   int* length) {                                            \
+    return size_workspace(                                                                                   \
+        handle,                                                                                              \
+        with_narrow_pivots(indefinite(p, "sytrf", CUBLAS_FILL_MODE_LOWER, written(a, n, n, lda), nullptr)),  \
+        length);                                                                                             \
+  }                                                                                                          \
+  cusolverStatus_t cusolverDn##P##sytrf(cusolverDnHandle_t handle, cublasFillMode_t uplo, int n, T* a,       \
+                                        int lda, int* pivots, T* work, int length, int* info) {              \
+    return launch(handle, with_narrow_pivots(indefinite(p, "sytrf", uplo, written(a, n, n, lda), pivots)),   \
+                  info, {work, length * sizeof(T)});                                                         \
+  }
+
 #define TYPED(P, p, T, Real, sygvd, orgqr, ormqr)                                                    \
+  WITH_PIVOTS(P, p, T)                                                                               \
   TWINS(cusolverDn##P##potri, T, cholesky(p, "potri", uplo, written(a, n, n, lda)), POTRI, T)        \
   TWINS(cusolverDn##P##sygvd, T,                                                                     \
         eigen(p, job, uplo, written(a, n, n, lda), w, itype, written(b, n, n, ldb)), SYGVD, T, Real) \

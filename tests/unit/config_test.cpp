@@ -1,4 +1,4 @@
-#include "blas/reason.h"
+#include "base/reason.h"
 #include "config/load.h"
 #include "config/options.h"
 #include "config/toml_reader.h"

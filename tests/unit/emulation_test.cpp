@@ -92,8 +92,8 @@ TEST_CASE("Nearly all the flops of every family are emulated gemms on an RTX 508
     const Schedule schedule = schedule_on(card, call);
     REQUIRE(schedule.math == Math::emulated);
     double native_flops = 0;
-    for_each_step(call, test::present(schedule.shares[0]).plan, [&](const Step& step) {
-      if (step.kind == Step::Kind::add_sum) return;
+    for_each_step(call, test::present(schedule.shares[0]).plan, [&](const TileStep& step) {
+      if (step.kind == TileStep::Kind::add_sum) return;
       for_each_kernel(step.call, [&](const Call& kernel) {
         native_flops += is_emulated(kernel, rates) ? 0 : kernel.flops();
       });

@@ -12,9 +12,9 @@
 #include "plan/policy.h"
 #include "plan/schedule.h"
 #include "presets.h"
+#include "site/tuned_rates.h"
 #include "size.h"
 #include "system/processors.h"
-#include "system/tuned_rates.h"
 #include "text.h"
 
 namespace blasoff::tools {
@@ -24,7 +24,7 @@ constexpr auto mib = [](auto bytes) { return static_cast<double>(bytes) / (1 << 
 
 BlasModel blas_model(const Settings& settings) {
   try {
-    return cpu_blas_named(settings.cpu_blas).make().current_model();
+    return cpu_blas_named(settings.cpu_blas).vendor().current_model();
   } catch (const std::runtime_error&) {
     return {};
   }
@@ -47,7 +47,7 @@ class Explanation {
     find_devices(options.gpu);
     rates_ = rates_for(shape_.routine(), settings_, host_model(), devices_, blas_model(config_.process));
     if (const std::optional<lapack::Problem>& problem = shape_.problem) {
-      decision_ = decide_within(*problem, largest_budget(), settings_, rates_);
+      decision_ = decide_within_budget(*problem, settings_, rates_);
     } else {
       decision_ = decide(call_, settings_, rates_);
       division_ = divide_with_cpu(call_, settings_, rates_);
@@ -71,6 +71,7 @@ class Explanation {
     if (can_be_offloaded()) {
       object["gpu_seconds"] = decision_.offloaded_seconds;
       object["kernel_seconds"] = kernel_seconds();
+      if (shape_.problem) add_plans(*shape_.problem, object);
     }
     fmt::print("{}\n", json_text(object, 1));
   }
@@ -125,8 +126,6 @@ class Explanation {
           name_of(error.reason), error.what());
     }
   }
-
-  DeviceBudget largest_budget() const { return std::ranges::max(devices_, {}, &DeviceBudget::bytes); }
 
   std::array<std::int64_t, 3> extents() const {
     return shape_.problem ? shape_.problem->extents() : std::array{call_.m, call_.n, call_.k};
@@ -186,17 +185,51 @@ class Explanation {
                mib(run.bytes_to_device), mib(run.bytes_to_host));
   }
 
+  /// Nothing if the routine has no such method, or the devices cannot take it.
+  std::optional<double> seconds_by(const lapack::Problem& problem, lapack::Method method) const {
+    const std::optional<LapackPrediction> prediction = predict(problem, method, settings_, rates_);
+    return prediction && !prediction->refusal ? std::optional(prediction->seconds) : std::nullopt;
+  }
+
+  const char* plan_name(const lapack::Problem& problem) const {
+    return predict(problem, settings_, rates_).method == lapack::Method::tiled ? "tiled" : "whole";
+  }
+
+  void add_plans(const lapack::Problem& problem, Json& object) const {
+    object["plan"] = plan_name(problem);
+    for (const auto& [key, method] : {std::pair{"whole_seconds", lapack::Method::quick},
+                                      std::pair{"tiled_seconds", lapack::Method::tiled}}) {
+      const std::optional<double> seconds = seconds_by(problem, method);
+      object[key] = seconds ? Json(*seconds) : Json(nullptr);
+    }
+  }
+
+  static std::string time_of(const LapackPrediction& prediction) {
+    if (prediction.refusal) return fmt::format("not possible ({})", name_of(*prediction.refusal));
+    return fmt::format("{:.3f} ms, {}", prediction.seconds * 1e3, name_of(prediction.math));
+  }
+
   void print_recipe(const lapack::Problem& problem) const {
     const lapack::Recipe recipe(problem);
+    const std::optional<LapackPrediction> whole = predict(problem, lapack::Method::quick, settings_, rates_);
+    const std::optional<LapackPrediction> tiled = predict(problem, lapack::Method::tiled, settings_, rates_);
+    if (whole && tiled) fmt::print("plan       {}\nwhole      {}\n", plan_name(problem), time_of(*whole));
     fmt::print("memory     about {:.1f} MiB on one device, of {:.1f}\nbytes      {:.1f} MiB up and back\n",
-               mib(recipe.estimated_device_bytes()), mib(largest_budget().bytes), mib(recipe.link_bytes()));
+               mib(recipe.estimated_device_bytes()), mib(rates_.largest_budget), mib(recipe.link_bytes()));
+    if (!tiled) return;
+    fmt::print("tiled      {}\n", time_of(*tiled));
+    if (const std::optional<PanelPlan>& panels = tiled->panels) {
+      fmt::print("panels     {} of width {}, in {} wave{}\nbytes      {:.1f} MiB up, {:.1f} MiB back\n",
+                 ceil_div(problem.n, panels->width), panels->width, panels->waves,
+                 panels->waves == 1 ? "" : "s", mib(panels->bytes_to_devices), mib(problem.a.bytes()));
+    }
   }
 
   const Case shape_;
   const Call call_;
   const Config config_;
   const Settings& settings_;
-  FixedList<DeviceBudget> devices_;
+  DeviceList<DeviceBudget> devices_;
   std::string device_name_;
   std::string device_lines_;
   Rates rates_{};

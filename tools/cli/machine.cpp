@@ -7,7 +7,7 @@
 #include "execute/solved_call.h"
 #include "execute/tiled_call.h"
 #include "plan/devices.h"
-#include "system/tuned_rates.h"
+#include "site/tuned_rates.h"
 
 namespace blasoff::tools {
 
@@ -36,9 +36,9 @@ Config config_here() {
   return load_config(file, {}, tuned);
 }
 
-FixedList<DeviceBudget> budgets_for(const Settings& settings) {
+DeviceList<DeviceBudget> budgets_for(const Settings& settings) {
   const auto visible = models_of(cuda::visible_devices());
-  FixedList<DeviceBudget> budgets;
+  DeviceList<DeviceBudget> budgets;
   for (const cuda::DeviceInfo& info : devices_for(settings)) {
     DeviceBudget& budget = budgets.add(budget_of(info.id, settings, visible, node_rank()));
     budget.model.cublas = cuda::cublas_version_for(info, settings.cuda_path);
@@ -78,7 +78,7 @@ Math DirectOffload::run(DeviceWork& work, Routine routine) const {
 cpu::Library cpu_blas_named(std::string name) {
   if (name.empty()) name = dlopen("libblas.so.3", RTLD_LAZY) != nullptr ? "libblas.so.3" : "libopenblas.so.0";
   cpu::Library library = cpu::configured_library(name, spellings.front(), std::nullopt);
-  library.ask_make();
+  library.ask_vendor();
   return library;
 }
 

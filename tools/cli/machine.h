@@ -5,6 +5,7 @@
 #include "cpu/library.h"
 #include "cuda/device.h"
 #include "execute/gpu_set.h"
+#include "lapack/problem.h"
 
 namespace blasoff::tools {
 
@@ -17,7 +18,7 @@ std::string kind_of_own_gpu(const Settings& settings);
 Config config_here();
 
 /// The budgets of those devices, as the library would have them. Throws likewise.
-FixedList<DeviceBudget> budgets_for(const Settings& settings);
+DeviceList<DeviceBudget> budgets_for(const Settings& settings);
 
 /// Offloads calls through the library's own code, whatever the policy would say. Everything throws
 /// `cuda::Error`.

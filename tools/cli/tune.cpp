@@ -16,9 +16,9 @@
 #include "plan/kernel_cost.h"
 #include "plan/policy.h"
 #include "plan/solver_cost.h"
+#include "site/tuned_rates.h"
 #include "steady_size.h"
 #include "system/processors.h"
-#include "system/tuned_rates.h"
 
 namespace blasoff::tools {
 namespace {

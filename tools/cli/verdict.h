@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "blas/reason.h"
+#include "base/reason.h"
 
 namespace blasoff::tools {
 

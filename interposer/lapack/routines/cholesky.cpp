@@ -1,17 +1,13 @@
 // Cholesky's factorisation, and the solves and the inverse that use it.
 #include "lapack/routines/cholesky.h"
 
+#include "lapack/factorisation.h"
 #include "lapack/guards.h"
 #include "lapack/routines/triangular.h"
 #include "lapack/row.h"
 
 namespace blasoff::lapack {
 namespace {
-
-SolverKernel potrf_kernel(const View& a) {
-  return {
-      .routine = "potrf", .a = a, .cost = cholesky_cost(a), .workspace_elements = 0.001 * Size(a).elements()};
-}
 
 SolverKernel potrs_kernel(const View& factor, const View& b) {
   return {.routine = "potrs",
@@ -60,8 +56,43 @@ void factor_on_device(Precision precision, const View& a, Recipe& recipe) {
   mirror(precision, lower, scratch, recipe);
 }
 
+void close_with_cholesky_solves(const Problem& p, Recipe& recipe) {
+  std::array ops{Op::none, adjoint_op(p.precision())};
+  if (p.a.part == Part::upper) std::ranges::reverse(ops);
+  for (const Op op : ops) recipe.close_with(triangular_solve(p.precision(), p.a, op, Diag::stored, p.b));
+}
+
+/// Overwrites a triangle with U·Uᴴ or Lᴴ·L, as LAPACK's lauum does.
+void close_with_square(Precision precision, const View& triangle, Recipe& recipe) {
+  const std::int64_t order = triangle.rows;
+  if (order <= recipe.options().leaf_order) {
+    const auto square = [triangle](const CpuLapackCalls& cpu) {
+      std::int64_t info = 0;
+      cpu.call("lauum", {&triangle.part, &triangle.rows, triangle.data, &triangle.ld, &info});
+    };
+    recipe.close_with(CpuStep{square, blocked_effort(precision, Size(triangle).cube() / 3)});
+    return;
+  }
+  const Range top{0, order / 2};
+  const Range bottom{order / 2, order - order / 2};
+  const bool is_upper = triangle.part == Part::upper;
+  const Op adjoint = adjoint_op(precision);
+  const View corner = is_upper ? triangle.block(top, bottom) : triangle.block(bottom, top);
+  close_with_square(precision, triangle.diagonal_block(top), recipe);
+  recipe.close_with(hermitian_update_of(precision, 1, is_upper ? Op::none : adjoint, corner, 1,
+                                        triangle.diagonal_block(top)));
+  recipe.close_with(sweep_of({precision, Family::trmm}, is_upper ? Side::right : Side::left,
+                             triangle.diagonal_block(bottom), adjoint, Diag::stored, corner));
+  close_with_square(precision, triangle.diagonal_block(bottom), recipe);
+}
+
 /// Factors A, and solves for B if there is one.
 void plan_cholesky(const Problem& p, Recipe& recipe) {
+  if (recipe.is_tiled()) {
+    recipe.close_with(Factorisation::cholesky);
+    if (!p.b.empty()) close_with_cholesky_solves(p, recipe);
+    return;
+  }
   const View b = p.b.empty() ? View{} : recipe.send(p.b);
   const View a = recipe.send(p.a, true);
   guard_definiteness(p, p.a, recipe);
@@ -134,6 +165,10 @@ class Potrs final : public UniqueAnswerRow {
   std::optional<Reason> precheck(const Problem& /*p*/) const override { return std::nullopt; }
 
   void plan(const Problem& p, Recipe& recipe) const override {
+    if (recipe.is_tiled()) {
+      close_with_cholesky_solves(p, recipe);
+      return;
+    }
     const View factor = recipe.send(p.a);
     const View b = recipe.send(p.b);
     recipe.add(potrs_kernel(factor, b));
@@ -160,6 +195,11 @@ class Potri final : public UniqueAnswerRow {
   }
 
   void plan(const Problem& p, Recipe& recipe) const override {
+    if (recipe.is_tiled()) {
+      close_with_inversion(p.precision(), p.a, Diag::stored, recipe);
+      close_with_square(p.precision(), p.a, recipe);
+      return;
+    }
     const View a = recipe.send(p.a);
     recipe.add(potri_kernel(a));
     recipe.fetch(p.a, a, true);
@@ -177,6 +217,11 @@ class Potri final : public UniqueAnswerRow {
 };
 
 }  // namespace
+
+SolverKernel potrf_kernel(const View& a) {
+  return {
+      .routine = "potrf", .a = a, .cost = cholesky_cost(a), .workspace_elements = 0.001 * Size(a).elements()};
+}
 
 KernelCost cholesky_cost(const View& matrix) { return {{0.33, 0.56, 1.55}, 1.1 * Size(matrix).cube() / 3}; }
 

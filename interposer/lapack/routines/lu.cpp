@@ -1,6 +1,8 @@
 // LU with partial pivoting, and the solves and the inverse that use it.
+#include <cstring>
 #include <span>
 
+#include "lapack/factorisation.h"
 #include "lapack/guards.h"
 #include "lapack/residual.h"
 #include "lapack/routines/triangular.h"
@@ -8,18 +10,6 @@
 
 namespace blasoff::lapack {
 namespace {
-
-SolverKernel getrf_kernel(Precision precision, const View& a, const View& pivots) {
-  const Size size(a);
-  const double flops = 1.15 * size.lu_flops();
-  const bool is_huge = static_cast<double>(a.ld) * size.cols >= 0x1p31;
-  return {.routine = "getrf",
-          .a = a,
-          .vector = pivots,
-          .cost = {{0.96, 3.1, 3.1}, flops, 8 * size.elements(), flops},
-          .workspace_elements = size.elements() * (is_complex(precision) ? 1 : 0.002),
-          .hazard = is_huge ? std::optional(Hazard::huge_lu) : std::nullopt};
-}
 
 SolverKernel getrs_kernel(const View& factors, const View& pivots, Op op, const View& b) {
   return {.routine = "getrs",
@@ -45,16 +35,6 @@ std::optional<Reason> unusual_pivots(const Problem& p) {
   return std::nullopt;
 }
 
-View send_pivots(const Problem& p, Recipe& recipe) {
-  const View pivots = recipe.on_device(p.n, 1, sizeof(std::int64_t));
-  const View scratch = recipe.scratch_like(pivots);
-  recipe.on_host([&p, scratch](const HostContext&) {
-    for (std::int64_t i = 0; i < p.n; ++i) as_pivots(scratch)[i] = p.integer(Parameter::ipiv, i);
-  });
-  recipe.add(Upload{{scratch, pivots}});
-  return pivots;
-}
-
 void store_pivots(const Problem& p, std::span<const std::int64_t> pivots) {
   for (std::int64_t i = 0; i < p.k; ++i) {
     if (pivots[i] <= i || pivots[i] > p.m) throw Refusal{Reason::inaccurate};
@@ -62,8 +42,67 @@ void store_pivots(const Problem& p, std::span<const std::int64_t> pivots) {
   }
 }
 
+void close_with_solves(const Problem& p, Op op, Recipe& recipe) {
+  const auto swap = [&p, op](const CpuLapackCalls& cpu) {
+    swap_rows(p, p.b, {0, p.n}, op != Op::none, cpu.loop());
+  };
+  const CpuStep swaps{swap, streaming_effort(p.b.bytes())};
+  std::array solves{triangular_solve(p.precision(), with_part(p.a, Part::lower), op, Diag::unit, p.b),
+                    triangular_solve(p.precision(), with_part(p.a, Part::upper), op, Diag::stored, p.b)};
+  if (op != Op::none) std::ranges::reverse(solves);
+  if (op == Op::none) recipe.close_with(swaps);
+  for (const Call& solve : solves) recipe.close_with(solve);
+  if (op != Op::none) recipe.close_with(swaps);
+}
+
+/// As LAPACK's getri does: it inverts U, solves X·L = U⁻¹ from the last panel to the first, and swaps the
+/// columns.
+void close_with_lu_inversion(const Problem& p, Recipe& recipe) {
+  const Precision precision = p.precision();
+  const Range all{0, p.n};
+  const std::int64_t width = std::min(p.n, 4 * recipe.options().leaf_order);
+  const View scratch = recipe.scratch_like(p.a.block(all, {0, width}));
+  close_with_inversion(precision, with_part(p.a, Part::upper), Diag::stored, recipe);
+  for (std::int64_t first = (p.n - 1) / width * width; first >= 0; first -= width) {
+    const Range cols{first, std::min(width, p.n - first)};
+    const Range later{cols.end(), p.n - cols.end()};
+    const View panel = p.a.block(all, cols);
+    const auto move_l_out = [panel, scratch, first](const CpuLapackCalls& cpu) {
+      const auto move_columns = [&](Range some) {
+        for (std::int64_t col = some.first; col < some.end(); ++col) {
+          const std::int64_t row = first + col + 1;
+          const std::int64_t bytes = (panel.rows - row) * panel.element_bytes;
+          std::memcpy(scratch.at(row, col), panel.at(row, col), bytes);
+          std::memset(panel.at(row, col), 0, bytes);
+        }
+      };
+      cpu.loop()(panel, std::cref(move_columns));
+    };
+    recipe.close_with(CpuStep{move_l_out, streaming_effort(panel.bytes())});
+    const Range in_scratch{0, cols.size};
+    if (later.size > 0) {
+      recipe.close_with(gemm_of({.routine = {precision}}, -1, Op::none, p.a.block(all, later), Op::none,
+                                scratch.block(later, in_scratch), 1, panel));
+    }
+    const View l = with_part(scratch.block(cols, in_scratch), Part::lower);
+    recipe.close_with(triangular_solve(precision, l, Op::none, Diag::unit, panel, Side::right));
+  }
+  const auto swap_columns = [&p](const CpuLapackCalls&) {
+    for (std::int64_t j = p.n - 1; j >= 0; --j) {
+      const std::int64_t other = p.integer(Parameter::ipiv, j) - 1;
+      if (other != j) std::swap_ranges(p.a.at(0, j), p.a.at(p.n, j), p.a.at(0, other));
+    }
+  };
+  recipe.close_with(CpuStep{swap_columns, streaming_effort(4 * p.a.bytes())});
+}
+
 /// Factors A, and solves for B if there is one.
 void plan_factorisation(const Problem& p, Recipe& recipe) {
+  if (recipe.is_tiled()) {
+    recipe.close_with(Factorisation::lu);
+    if (!p.b.empty()) close_with_solves(p, Op::none, recipe);
+    return;
+  }
   const View a = recipe.send(p.a);
   const View b = p.b.empty() ? View{} : recipe.send(p.b);
   const View pivots = recipe.on_device(p.k, 1, sizeof(std::int64_t));
@@ -158,7 +197,11 @@ class Getrs final : public UniqueAnswerRow {
   std::optional<Reason> precheck(const Problem& p) const override { return unusual_pivots(p); }
 
   void plan(const Problem& p, Recipe& recipe) const override {
-    const View pivots = send_pivots(p, recipe);
+    if (recipe.is_tiled()) {
+      close_with_solves(p, p.trans, recipe);
+      return;
+    }
+    const View pivots = recipe.send_pivots();
     const View factors = recipe.send(p.a);
     const View b = recipe.send(p.b);
     recipe.add(getrs_kernel(factors, pivots, p.trans, b));
@@ -190,11 +233,14 @@ class Getri final : public UniqueAnswerRow {
   // cuSOLVER has no getri. LAPACK's makes X·A − I small, which is what keeps X·b accurate. Solving A·X = I
   // would make only A·X − I small, so this solves Aᴴ·Xᴴ = I.
   void plan(const Problem& p, Recipe& recipe) const override {
-    const View pivots = send_pivots(p, recipe);
+    if (recipe.is_tiled()) {
+      close_with_lu_inversion(p, recipe);
+      return;
+    }
+    const View pivots = recipe.send_pivots();
     const View solution = recipe.identity(p.n);
     const View factors = recipe.send(p.a);
-    recipe.add(
-        getrs_kernel(factors, pivots, is_complex(p.precision()) ? Op::adjoint : Op::transpose, solution));
+    recipe.add(getrs_kernel(factors, pivots, adjoint_op(p.precision()), solution));
     recipe.fetch(p.a, recipe.adjoint_of(solution, factors));
   }
 
@@ -207,6 +253,18 @@ class Getri final : public UniqueAnswerRow {
 };
 
 }  // namespace
+
+SolverKernel getrf_kernel(Precision precision, const View& a, const View& pivots) {
+  const Size size(a);
+  const double flops = 1.15 * size.lu_flops();
+  const bool is_huge = static_cast<double>(a.ld) * size.cols >= 0x1p31;
+  return {.routine = "getrf",
+          .a = a,
+          .vector = pivots,
+          .cost = {{0.96, 3.1, 3.1}, flops, 8 * size.elements(), flops},
+          .workspace_elements = size.elements() * (is_complex(precision) ? 1 : 0.002),
+          .hazard = is_huge ? std::optional(Hazard::huge_lu) : std::nullopt};
+}
 
 BLASOFF_OFFLOADED_ROUTINE(sdcz, getrf, getrf, Getrf())
 BLASOFF_OFFLOADED_ROUTINE(sdcz, getrs, getrs, Getrs())

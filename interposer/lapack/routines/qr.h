@@ -1,8 +1,7 @@
 // What the SVD and least squares need of the QR factorisation.
 #pragma once
 
-#include "lapack/effort.h"
-#include "lapack/kernel.h"
+#include "lapack/recipe.h"
 
 namespace blasoff::lapack {
 
@@ -13,7 +12,15 @@ SolverKernel geqrf_kernel(const View& a, const View& tau);
 /// Overwrites C with op(Q)·C or C·op(Q).
 SolverKernel ormqr_kernel(const View& reflectors, const View& tau, Side side, Op op, const View& c);
 
-/// The letter for Qᴴ, which real routines take only as a transpose.
-constexpr Op adjoint_op(Precision precision) { return is_complex(precision) ? Op::adjoint : Op::transpose; }
+/// The matrix itself, or its adjoint if it is wide. cuSOLVER has no LQ, its gesvd takes no wide matrix, and
+/// before CUDA 13 its polar SVD takes 50 times the memory for one.
+inline View as_tall(const View& sent, Recipe& recipe) {
+  return sent.rows < sent.cols ? recipe.adjoint_of(sent) : sent;
+}
+
+/// The R that geqrf has left in the factors of a tall matrix.
+inline View r_in(const View& factors) {
+  return with_part(factors.block({0, factors.cols}, {0, factors.cols}), Part::upper);
+}
 
 }  // namespace blasoff::lapack

@@ -49,12 +49,6 @@ struct DeviceVectors {
   View vt(Recipe& recipe) const { return is_right_adjoint ? right : recipe.adjoint_of(right); }
 };
 
-/// cuSOLVER's gesvd takes no wide matrix, and before CUDA 13 the polar method takes 50 times the memory for
-/// one. The adjoint has the same factors, the other way round.
-View as_tall(const View& sent, Recipe& recipe) {
-  return sent.rows < sent.cols ? recipe.adjoint_of(sent) : sent;
-}
-
 void plan_values(const Problem& p, Recipe& recipe) {
   const View sent = recipe.send(p.a);
   Scan& scan = recipe.last_scan();

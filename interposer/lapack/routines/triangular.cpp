@@ -31,6 +31,10 @@ class Trtrs final : public UniqueAnswerRow {
   std::optional<Reason> precheck(const Problem& p) const override { return singular_triangle(p); }
 
   void plan(const Problem& p, Recipe& recipe) const override {
+    if (recipe.is_tiled()) {
+      recipe.close_with(triangular_solve(p.precision(), p.a, p.trans, p.diag, p.b));
+      return;
+    }
     const View a = recipe.send(p.a);
     const View b = recipe.send(p.b);
     recipe.add(triangular_solve(p.precision(), a, p.trans, p.diag, b));
@@ -49,16 +53,31 @@ class Trtrs final : public UniqueAnswerRow {
 }  // namespace
 
 Call triangular_solve(Precision precision, const View& triangle, Op op, Diag diag, const View& b, Side side) {
-  return {.routine = {precision, Family::trsm},
-          .op_a = op,
-          .side = side,
-          .uplo = static_cast<Uplo>(triangle.part),
-          .diag = diag,
-          .m = b.rows,
-          .n = b.cols,
-          .k = triangle.rows,
-          .a = triangle,
-          .c = b};
+  return sweep_of({precision, Family::trsm}, side, triangle, op, diag, b);
+}
+
+// As LAPACK's trtri does, it multiplies by the inverse of one half and solves with the other half as it was.
+// That makes X·T − I small.
+void close_with_inversion(Precision precision, const View& triangle, Diag diag, Recipe& recipe) {
+  const std::int64_t order = triangle.rows;
+  if (order <= recipe.options().leaf_order) {
+    const auto invert = [triangle, diag](const CpuLapackCalls& cpu) {
+      std::int64_t info = 0;
+      cpu.call("trtri", {&triangle.part, &diag, &triangle.rows, triangle.data, &triangle.ld, &info});
+    };
+    recipe.close_with(CpuStep{invert, blocked_effort(precision, Size(triangle).cube() / 3)});
+    return;
+  }
+  const Range top{0, order / 2};
+  const Range bottom{order / 2, order - order / 2};
+  const auto [first, second] = triangle.part == Part::upper ? std::pair(top, bottom) : std::pair(bottom, top);
+  const View corner = triangle.block(first, second);
+  close_with_inversion(precision, triangle.diagonal_block(first), diag, recipe);
+  recipe.close_with(sweep_of({precision, Family::trmm}, Side::left, triangle.diagonal_block(first), Op::none,
+                             diag, corner));
+  recipe.close_with(sweep_of({precision, Family::trsm}, Side::right, triangle.diagonal_block(second),
+                             Op::none, diag, corner, -1));
+  close_with_inversion(precision, triangle.diagonal_block(second), diag, recipe);
 }
 
 KernelCost two_substitutions_cost(const View& factors, const View& b) {

@@ -90,7 +90,7 @@ void LapackOperands::prepare() {
 
 bool LapackOperands::result_is_right() const {
   return problem_.integer(lapack::Parameter::info) == 0 &&
-         lapack::offloaded_row_of(problem_.routine.family).residual(original_, problem_) <= 1;
+         offloaded_row_of(problem_).residual(original_, problem_) <= 1;
 }
 
 }  // namespace blasoff::tools

@@ -27,13 +27,13 @@ struct alignas(4096) HostRing {
 }  // namespace
 
 Resident::Resident(const Settings& settings)
-    : lender_(cuda::open_device(devices_for(settings).front().id, settings.cuda_path),
-              budgets_for(settings)[0]),
-      current_(lender_.context()) {}
+    : allocator_(cuda::open_device(devices_for(settings).front().id, settings.cuda_path),
+                 budgets_for(settings)[0]),
+      current_(allocator_.context()) {}
 
 std::byte* Resident::reserve(std::int64_t bytes, std::int64_t workspace_bytes) {
   lease_.reset();
-  lease_ = std::make_unique<Lease>(lender_,
+  lease_ = std::make_unique<Lease>(allocator_,
                                    MemoryNeed{bytes, 1, 1, staging_bytes, staging_bytes, workspace_bytes});
   return lease_->device_memory().data();
 }
@@ -66,22 +66,22 @@ Call Resident::upload(const Call& call, Math math) {
     through_staging(call.*operand, on_device.*operand,
                     [&](const std::byte* host, const cuda::Transfer& transfer) {
                       std::memcpy(transfer.host, host, transfer.width);
-                      lanes().upload(transfer);
-                      lanes().drain();
+                      streams().upload(transfer);
+                      streams().drain();
                     });
   }
   return on_device;
 }
 
 void Resident::run(const Call& on_device) {
-  lanes().compute(cuda::first_compute_lane, on_device, {math_, lease_->workspace()});
-  lanes().drain();
+  streams().compute(cuda::first_compute_stream, on_device, {math_, lease_->workspace()});
+  streams().drain();
 }
 
 void Resident::download(const View& on_device, const View& result) {
   through_staging(result, on_device, [&](std::byte* host, const cuda::Transfer& transfer) {
-    lanes().download(transfer);
-    lanes().drain();
+    streams().download(transfer);
+    streams().drain();
     std::memcpy(host, transfer.host, transfer.width);
   });
 }
@@ -89,12 +89,12 @@ void Resident::download(const View& on_device, const View& result) {
 // A script for CuPy copies whole matrices from pageable memory, and its results arrive in fresh arrays. The
 // steps on the host, and putting the results where the check finds them, are not timed.
 double Resident::run_as_rewritten(const lapack::Problem& problem, Math math) {
-  if (!lender_.context().solver_can_emulate()) math = Math::native;
+  if (!allocator_.context().solver_can_emulate()) math = Math::native;
   lapack::RecipeOptions options{.method = lapack::Method::careful, .math = math};
   const lapack::Recipe planned(problem, options);
   lapack::WorkspaceNeed need;
   planned.for_each<lapack::SolverKernel>(
-      [&](const lapack::SolverKernel& kernel) { need.include(lender_.context().workspace_for(kernel)); });
+      [&](const lapack::SolverKernel& kernel) { need.include(allocator_.context().workspace_for(kernel)); });
   std::vector<std::byte> scratch(planned.host_bytes());
   std::vector<std::byte> host_workspace(need.host);
   options.device_memory = reserve(planned.device_bytes() + need.device);
@@ -106,7 +106,7 @@ double Resident::run_as_rewritten(const lapack::Problem& problem, Math math) {
   const auto timed = [&](const auto& work) {
     seconds += seconds_of([&] {
       work();
-      lanes().drain();
+      streams().drain();
     });
   };
   const auto transfer_of = [](std::byte* data, std::int64_t pitch, const View& device) {
@@ -119,7 +119,7 @@ double Resident::run_as_rewritten(const lapack::Problem& problem, Math math) {
   for (const lapack::Step& step : recipe.steps()) {
     if (const auto* upload = std::get_if<lapack::Upload>(&step)) {
       timed([&] {
-        lanes().upload(transfer_of(upload->host.data, upload->host.pitch_bytes(), upload->device));
+        streams().upload(transfer_of(upload->host.data, upload->host.pitch_bytes(), upload->device));
       });
       if (upload->scan != nullptr) upload->scan->add(problem.precision(), upload->host);
     } else if (const auto* download = std::get_if<lapack::Download>(&step)) {
@@ -127,17 +127,17 @@ double Resident::run_as_rewritten(const lapack::Problem& problem, Math math) {
       const std::unique_ptr<void, void (*)(void*)> memory(std::malloc(pitch * download->device.cols),
                                                           std::free);
       auto* fresh = static_cast<std::byte*>(memory.get());
-      timed([&] { lanes().download(transfer_of(fresh, pitch, download->device)); });
+      timed([&] { streams().download(transfer_of(fresh, pitch, download->device)); });
       const Copy copy{Direction::unpack, download->host, {0, download->host.cols}, fresh, pitch};
       copy_columns(copy, copy.cols);
     } else if (const auto* clear = std::get_if<lapack::Clear>(&step)) {
-      timed([&] { lanes().clear({clear->device.data, clear->device.end()}); });
+      timed([&] { streams().clear({clear->device.data, clear->device.end()}); });
     } else if (const auto* kernel = std::get_if<lapack::SolverKernel>(&step)) {
-      timed([&] { lanes().solve(cuda::first_compute_lane, *kernel, workspace); });
+      timed([&] { streams().solve(cuda::first_compute_stream, *kernel, workspace); });
     } else if (const auto* call = std::get_if<Call>(&step)) {
-      timed([&] { lanes().compute(cuda::first_compute_lane, *call, {}); });
+      timed([&] { streams().compute(cuda::first_compute_stream, *call, {}); });
     } else if (const auto* copy = std::get_if<lapack::MatrixCopy>(&step)) {
-      timed([&] { lanes().copy(cuda::first_compute_lane, *copy); });
+      timed([&] { streams().copy(cuda::first_compute_stream, *copy); });
     } else {
       std::get<lapack::HostStep>(step)({inputs.as_before(problem), loop});
     }
@@ -153,10 +153,10 @@ double Resident::link_rate(bool up, bool down) {
     const std::int64_t size = std::min(bytes, staging_bytes);
     const double seconds = median_seconds([&] {
       for (std::int64_t done = 0; done < bytes; done += size) {
-        if (up) lanes().upload({host, size, device, size, size, 1});
-        if (down) lanes().download({host + staging_bytes, size, device + staging_bytes, size, size, 1});
+        if (up) streams().upload({host, size, device, size, size, 1});
+        if (down) streams().download({host + staging_bytes, size, device + staging_bytes, size, size, 1});
       }
-      lanes().drain();
+      streams().drain();
     });
     if (seconds > 0.01) return static_cast<double>(bytes) / seconds;
   }

@@ -3,7 +3,7 @@
 
 #include "config/settings.h"
 #include "lapack/problem.h"
-#include "memory/lender.h"
+#include "memory/allocator.h"
 
 namespace blasoff::tools {
 
@@ -11,7 +11,7 @@ class Resident {
  public:
   explicit Resident(const Settings& settings);
 
-  const cuda::DeviceInfo& info() const { return lender_.context().info(); }
+  const cuda::DeviceInfo& info() const { return allocator_.context().info(); }
 
   /// Puts a call's operands on the device, with any workspace for this arithmetic, and returns the call on
   /// them.
@@ -24,7 +24,7 @@ class Resident {
   /// pageable memory, cuSOLVER, and copies back into new arrays. Gives the seconds, which leave out storing
   /// the results.
   double run_as_rewritten(const lapack::Problem& problem, Math math);
-  std::string describe_solver() const { return lender_.context().describe_solver(); }
+  std::string describe_solver() const { return allocator_.context().describe_solver(); }
 
   /// Bytes a second in each direction that is in use.
   double link_rate(bool up, bool down);
@@ -36,9 +36,9 @@ class Resident {
 
   /// Replaces the lease by one with this much device memory.
   std::byte* reserve(std::int64_t bytes, std::int64_t workspace_bytes = 0);
-  cuda::Lanes& lanes() const { return lease_->lanes(); }
+  cuda::StreamSet& streams() const { return lease_->streams(); }
 
-  Lender lender_;
+  DeviceAllocator allocator_;
   cuda::Context::Current current_;
   std::unique_ptr<Lease> lease_;
   Math math_ = Math::native;

@@ -123,7 +123,7 @@ void measure_resident(const Config& config, const std::vector<std::string>& case
 void measure_machine(const Config& config, const std::string& baseline, bool with_rates) {
   const HostModel host = host_model();
   const int staging_threads = staging_threads_each(config.process, host, 1);
-  const cpu::Make make = cpu_blas_named(baseline).make();
+  const cpu::Vendor make = cpu_blas_named(baseline).vendor();
   const BlasModel blas = make.current_model();
   Json row{{"cpu_blas", make.description()},
            {"cpu_threads", blas.threads > 0 ? blas.threads : host.blas_threads},

@@ -75,7 +75,7 @@ class Doctor {
   static void check_cpu_blas(const std::string& name) {
     try {
       const cpu::Library library = cpu_blas_named(name);
-      describe_blas(library.make().description(), library.path(), library.make().current_model(),
+      describe_blas(library.vendor().description(), library.path(), library.vendor().current_model(),
                     fmt::format(", {}-bit integers", library.width() == Width::ilp64 ? 64 : 32));
     } catch (const std::runtime_error& error) {
       say("CPU BLAS", std::string("none was loaded, so each program needs its own: ") + error.what());

@@ -18,7 +18,7 @@
 #include <sstream>
 
 #include "../launch.h"
-#include "blas/routine.h"
+#include "base/routine.h"
 #include "config/environment.h"
 #include "config/values.h"
 

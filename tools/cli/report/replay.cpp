@@ -43,8 +43,8 @@ const Replay::Machine& Replay::machine_for(const ReportedCall& call) {
   if (const auto found = machines_.find(key); found != machines_.end()) return found->second;
   HostModel host = host_model();
   if (key.first > 0) host.processors = key.first;
-  const Settings& settings = supposed_.config.of(call.routine);
-  const std::vector visible(supposed_.gpu.count, supposed_.gpu.model);
+  const Settings& settings = scenario_.config.of(call.routine);
+  const std::vector visible(scenario_.gpu.count, scenario_.gpu.model);
   const std::size_t chosen = choose_devices(settings.devices, visible, {}).size();
   const std::vector budgets(std::max<std::size_t>(chosen, 1), budget_of(0, settings, visible, {}));
   return machines_[key] = {rates_for(call.routine, settings, host, DeviceModel{}),
@@ -54,7 +54,7 @@ const Replay::Machine& Replay::machine_for(const ReportedCall& call) {
 /// What the policy would take all of the row's calls to need on the CPU that made the report.
 double Replay::cpu_seconds_of(const ReportedCall& call) {
   const double flops = call.totals.flops + call.inner_flops;
-  if (const std::optional<double>& rate = supposed_.config.of(call.routine).cpu_rate) return flops / *rate;
+  if (const std::optional<double>& rate = scenario_.config.of(call.routine).cpu_rate) return flops / *rate;
   double& last_rate = cpu_rates_[call.routine.index()];
   if (call.predicted_cpu_seconds > 0) last_rate = flops / call.predicted_cpu_seconds;
   if (call.predicted_cpu_seconds > 0 || !call.is_unlisted) return call.predicted_cpu_seconds;
@@ -66,14 +66,14 @@ bool Replay::stays_in_any_case(const ReportedCall& call) const {
   const Reason reason = call.known_reason.value_or(Reason::below_threshold);
   const ReasonKind kind = kind_of(reason);
   const bool is_too_large =
-      reason == Reason::out_of_memory && is_lapack(call.routine.family) && supposed_.is_own_gpu;
+      reason == Reason::out_of_memory && is_lapack(call.routine.family) && scenario_.is_own_gpu;
   return kind == ReasonKind::call || kind == ReasonKind::data || kind == ReasonKind::process_end ||
          reason == Reason::fork_foreseen || is_too_large || (call.is_unlisted && call.is_inside) ||
          std::min({call.m, call.n, call.k}) <= 0 || call.size > 1e8;
 }
 
 Decision Replay::decide(const ReportedCall& call, double cpu_seconds, bool has_started) {
-  const Settings& settings = supposed_.config.of(call.routine);
+  const Settings& settings = scenario_.config.of(call.routine);
   const Machine& machine = machine_for(call);
   Rates rates = has_started ? machine.after_start : machine.before_start;
   const auto count = static_cast<double>(call.totals.calls);
@@ -90,7 +90,7 @@ Decision Replay::decide(const ReportedCall& call, double cpu_seconds, bool has_s
       lapack::problem_of_shape(call.routine, call.m, call.n, call.k, call.nrhs, call.flags.data());
   // The row does not say how many eigenvectors were wanted, but its time on the CPU does.
   rates.cpu = lapack::effort_of(problem).flops * count / cpu_seconds;
-  return has_started ? decide_within(problem, machine.budget, settings, rates)
+  return has_started ? decide_within_budget(problem, settings, rates)
                      : blasoff::decide(problem, settings, rates);
 }
 

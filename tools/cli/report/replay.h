@@ -4,7 +4,7 @@
 #include <map>
 
 #include "plan/policy.h"
-#include "supposition.h"
+#include "scenario.h"
 
 namespace blasoff::tools {
 
@@ -25,9 +25,9 @@ struct Replayed {
 
 class Replay {
  public:
-  explicit Replay(Supposition supposition) : supposed_(std::move(supposition)) {}
+  explicit Replay(Scenario scenario) : scenario_(std::move(scenario)) {}
 
-  const Supposition& supposition() const { return supposed_; }
+  const Scenario& scenario() const { return scenario_; }
   Replayed replay(const ReportedCall& call, StartLedger& ledger);
 
  private:
@@ -43,7 +43,7 @@ class Replay {
   bool stays_in_any_case(const ReportedCall& call) const;
   Decision decide(const ReportedCall& call, double cpu_seconds, bool has_started);
 
-  Supposition supposed_;
+  Scenario scenario_;
   std::map<std::pair<int, std::size_t>, Machine> machines_;  ///< By the host's processors, and the routine.
   std::array<double, Routine::index_count> cpu_rates_{};     ///< The last that the policy had.
 };

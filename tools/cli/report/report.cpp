@@ -62,7 +62,7 @@ class Filter : public ReportListener {
     for (std::string& word : words) {
       word = lower_case(word);
       Suggestion suggestion(word);
-      for (const std::string& name : names) suggestion.consider(name);
+      for (const std::string& name : names) suggestion.prepare(name);
       if (std::ranges::count(names, word) == 0)
         throw std::runtime_error(("there is no " + kind).append(" ").append(word).append(suggestion.text()));
     }
@@ -155,7 +155,7 @@ int report(const ReportOptions& options) {
   Filter filter(options);
   Analysis analysis(options.top);
   Advice advice;
-  WhatIf what_if(supposition_for(options));
+  WhatIf what_if(scenario_for(options));
   std::optional<Trace> trace;
   filter.listeners = {&analysis, &advice, &what_if};
   std::ofstream page = create(options.html);

@@ -77,7 +77,7 @@ void WhatIf::describe(RunFacts& facts) const {
   facts.run_seconds = baseline_run_;
   facts.covered_seconds = covered_seconds_;
   facts.is_simulated = is_simulated_;
-  facts.prediction = {"a GPU like the " + replay_.supposition().gpu.name, speedup(1), speedup(2)};
+  facts.prediction = {"a GPU like the " + replay_.scenario().gpu.name, speedup(1), speedup(2)};
 }
 
 Json WhatIf::result() const {
@@ -98,7 +98,7 @@ Json WhatIf::result() const {
                     {"predicted_seconds", totals.replayed.cpu_seconds + totals.replayed.gpu_seconds},
                     {"baseline_seconds", totals.replayed.baseline_seconds}});
   }
-  const Config& config = replay_.supposition().config;
+  const Config& config = replay_.scenario().config;
   const bool has_rates = std::ranges::any_of(config.assignments, [](const Assignment& each) {
     return each.key == "gpu_rate" || each.key == "link_rate";
   });
@@ -114,7 +114,7 @@ Json WhatIf::result() const {
   if (all.replayed.emulated > 0) {
     assumptions.push_back(
         fmt::format("{} calls emulate double precision on the tensor cores, with cuBLAS {}.",
-                    all.replayed.emulated, replay_.supposition().gpu.model.cublas.text()));
+                    all.replayed.emulated, replay_.scenario().gpu.model.cublas.text()));
   }
   if (is_simulated_)
     assumptions.emplace_back("The run was SIMULATED, so it is compared with the CPU's estimated times.");
@@ -124,7 +124,7 @@ Json WhatIf::result() const {
     assumptions.emplace_back(
         "Small calls that had no rows come last, and calls of about one shape count as alike.");
   return {{"prediction", true},
-          {"gpu", replay_.supposition().gpu.name},
+          {"gpu", replay_.scenario().gpu.name},
           {"by_routine", rows},
           {"start_not_earned", all.replayed.waiting},
           {"start_seconds", all.replayed.start_seconds},

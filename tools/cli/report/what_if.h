@@ -12,7 +12,7 @@ namespace blasoff::tools {
 
 class WhatIf : public ReportListener {
  public:
-  explicit WhatIf(Supposition supposition) : replay_(std::move(supposition)) {}
+  explicit WhatIf(Scenario scenario) : replay_(std::move(scenario)) {}
 
   void add(const ReportedCall& call) override;
   void end(const ReportedProcess& process) override;

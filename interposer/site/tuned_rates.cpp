@@ -1,4 +1,4 @@
-#include "system/tuned_rates.h"
+#include "site/tuned_rates.h"
 
 #include <dirent.h>
 #include <sys/stat.h>

@@ -1,4 +1,4 @@
-#include "system/spark.h"
+#include "site/spark.h"
 
 #include <algorithm>
 #include <fstream>

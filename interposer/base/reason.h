@@ -39,6 +39,7 @@ enum class ReasonKind : std::uint8_t {
   X(rounding_mode,      call,         "the caller does not round to nearest")                                  \
   X(only_timed,         call,         "blasoff times this routine, and does not offload it")                   \
   X(short_workspace,    call,         "the workspace is shorter than LAPACK's manual asks for")                \
+  X(unsupported_job,    call,         "the routine is offloaded, but not with these options or this shape")    \
   X(library_limit,      call,         "this cuSOLVER lacks the routine, or is known to fail at this size")     \
   X(managed_memory,     call,         "this GPU cannot run while the CPU reads managed memory")                \
   X(not_finite,         data,         "an input or a result holds NaN or infinity")                            \

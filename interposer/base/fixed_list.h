@@ -5,11 +5,8 @@
 
 namespace blasoff {
 
-/// One call uses no more devices than this.
-inline constexpr std::size_t most_devices = 16;
-
 /// A short list that allocates nothing.
-template <class T, std::size_t capacity = most_devices>
+template <class T, std::size_t capacity>
 class FixedList {
  public:
   T& add(const T& item) { return items_.at(size_++) = item; }

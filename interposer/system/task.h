@@ -11,16 +11,16 @@
 
 namespace blasoff {
 
-class Errand {
+class Task {
  public:
   /// `work` must not throw, and must outlive this. It is not started if no thread can be had, or if this
   /// thread holds the loader's lock, for which CUDA on another would wait.
   template <class Work>
-  explicit Errand(const Work& work)
-      : Errand([](const void* context) { (*static_cast<const Work*>(context))(); }, &work) {}
-  ~Errand() { wait(); }
-  Errand(const Errand&) = delete;
-  Errand& operator=(const Errand&) = delete;
+  explicit Task(const Work& work)
+      : Task([](const void* context) { (*static_cast<const Work*>(context))(); }, &work) {}
+  ~Task() { wait(); }
+  Task(const Task&) = delete;
+  Task& operator=(const Task&) = delete;
 
   bool has_started() const { return has_started_; }
   void wait();
@@ -28,14 +28,14 @@ class Errand {
   /// Starts work that nobody need wait for, and that must not throw. False if it could not be started.
   static bool start_apart(std::function<void()> work);
 
-  /// Whether the calling thread is one of those that run errands.
+  /// Whether the calling thread is one of those that run tasks.
   static bool is_current();
   /// Whether the calling thread must make its CUDA calls itself.
   static bool must_stay();
   /// Whether the calling thread is doing work of ours, on any thread. Its BLAS calls are then not the
   /// program's.
   static bool is_in_own_work();
-  /// Whether the thread that gave this one its errand has left by a jump, and waits only for it to stop.
+  /// Whether the thread that gave this one its task has left by a jump, and waits only for it to stop.
   static bool is_abandoned();
 
   void after_jump();
@@ -56,7 +56,7 @@ class Errand {
 
  private:
   struct Runner;
-  Errand(void (*function)(const void*), const void* context);
+  Task(void (*function)(const void*), const void* context);
 
   Runner* runner_ = nullptr;
   bool has_started_ = false;
@@ -69,8 +69,8 @@ enum class WithNoThread : std::uint8_t { fail, stay };
 /// Waits while one of our threads does `work`, and throws what that throws.
 template <class Work>
 void on_own_thread(const Work& work, WithNoThread otherwise = WithNoThread::fail) {
-  if (Errand::is_current() || Errand::must_stay()) {
-    const Errand::OnThisThread marked;
+  if (Task::is_current() || Task::must_stay()) {
+    const Task::OnThisThread marked;
     return work();
   }
   std::exception_ptr failure;
@@ -81,7 +81,7 @@ void on_own_thread(const Work& work, WithNoThread otherwise = WithNoThread::fail
       failure = std::current_exception();
     }
   };
-  if (!Errand(guarded).has_started()) otherwise == WithNoThread::stay ? work() : throw std::bad_alloc();
+  if (!Task(guarded).has_started()) otherwise == WithNoThread::stay ? work() : throw std::bad_alloc();
   if (failure) std::rethrow_exception(failure);
 }
 

@@ -1,4 +1,4 @@
-#include "cpu/make.h"
+#include "cpu/vendor.h"
 
 #include <strings.h>
 #include <sys/stat.h>
@@ -42,24 +42,24 @@ bool is_reference(const loader::LibraryGroup& library, const std::string& path) 
 
 }  // namespace
 
-BlasModel Make::current_model() const {
+BlasModel Vendor::current_model() const {
   BlasModel now = model;
   if (count_threads != nullptr) now.threads = std::max(0, count_threads());
   return now;
 }
 
-Make make_of(const loader::LibraryGroup& library, const std::string& path) {
+Vendor vendor_of(const loader::LibraryGroup& library, const std::string& path) {
   using Text = const char*();
   constexpr BlasModel plain_loops{BlasModel::Kernels::plain_loops, 0, 1};
   if (auto* version = helper<Text>(library, "bli_info_get_version_str")) {
-    return {.vendor = std::string("BLIS ") + version(),
+    return {.name = std::string("BLIS ") + version(),
             .count_threads = helper<int()>(library, "bli_thread_get_num_threads")};
   }
   if (auto* version = helper<void(char*, int)>(library, "MKL_Get_Version_String")) {
     std::array<char, 200> text{};
     version(text.data(), text.size() - 1);
     const std::string_view padded = text.data();
-    return {.vendor = std::string(padded.substr(0, padded.find_last_not_of(' ') + 1)),
+    return {.name = std::string(padded.substr(0, padded.find_last_not_of(' ') + 1)),
             .count_threads = helper<int()>(library, "MKL_Get_Max_Threads")};
   }
   auto* config = helper<Text>(library, "openblas_get_config");
@@ -70,8 +70,8 @@ Make make_of(const loader::LibraryGroup& library, const std::string& path) {
             {.vector_bits = vector_bits_of(core())},
             helper<int()>(library, "openblas_get_num_threads")};
   }
-  if (path.find("/libgslcblas") != std::string::npos) return {.vendor = "GSL's CBLAS", .model = plain_loops};
-  if (is_reference(library, path)) return {.vendor = "the reference BLAS", .model = plain_loops};
+  if (path.find("/libgslcblas") != std::string::npos) return {.name = "GSL's CBLAS", .model = plain_loops};
+  if (is_reference(library, path)) return {.name = "the reference BLAS", .model = plain_loops};
   return {};
 }
 

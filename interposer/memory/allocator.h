@@ -14,22 +14,23 @@
 
 namespace blasoff {
 
-class Lender;
+class DeviceAllocator;
 
-/// What one call holds on one device. Nothing may be queued when it ends, unless the lender has been closed.
+/// What one call holds on one device. Nothing may be queued when it ends, unless the allocator has been
+/// closed.
 class Lease {
  public:
   /// Waits its turn, and lets `check` end the wait by throwing. Throws `out_of_memory` only if no other call
   /// is in the way.
   Lease(
-      Lender& lender, const MemoryNeed& need, const std::function<void()>& check = [] {});
+      DeviceAllocator& allocator, const MemoryNeed& need, const std::function<void()>& check = [] {});
   ~Lease();
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
 
-  Lender& lender() const { return lender_; }
+  DeviceAllocator& allocator() const { return allocator_; }
   const cuda::Context& context() const;
-  cuda::Lanes& lanes() const { return *kit_->lanes; }
+  cuda::StreamSet& streams() const { return *pooled_->streams; }
 
   std::span<std::byte> workspace() const { return device_.first(workspace_bytes_); }
   std::span<std::byte> device_memory() const { return device_.subspan(workspace_bytes_); }
@@ -37,25 +38,25 @@ class Lease {
   std::span<std::byte> download_ring() const { return pinned_.subspan(upload_bytes_); }
 
  private:
-  friend class Lender;
+  friend class DeviceAllocator;
 
-  struct Kit {
-    std::unique_ptr<cuda::Lanes> lanes;
+  struct PooledStreams {
+    std::unique_ptr<cuda::StreamSet> streams;
     bool is_lent = false;
   };
 
-  Lender& lender_;
+  DeviceAllocator& allocator_;
   std::uint64_t number_ = 0;  ///< In the order of arrival.
-  Kit* kit_ = nullptr;
+  PooledStreams* pooled_ = nullptr;
   std::span<std::byte> device_;
   std::span<std::byte> pinned_;
   std::int64_t workspace_bytes_;
   std::int64_t upload_bytes_;
 };
 
-class Lender {
+class DeviceAllocator {
  public:
-  Lender(std::unique_ptr<cuda::Context> context, const DeviceBudget& budget);
+  DeviceAllocator(std::unique_ptr<cuda::Context> context, const DeviceBudget& budget);
 
   const cuda::Context& context() const { return *context_; }
 
@@ -75,11 +76,11 @@ class Lender {
   std::int64_t units_beside_others(const MemoryNeed& need) const;
   bool is_alone() const { return lent_.empty() && freeing_threads_ == 0; }
   bool is_idle() const;
-  void destroy_handles(std::unique_lock<std::mutex>& lock, Lease::Kit& kit);
+  void destroy_handles(std::unique_lock<std::mutex>& lock, Lease::PooledStreams& pooled);
   bool make_room(std::unique_lock<std::mutex>& lock, const Lease& lease, const MemoryNeed& need);
   void free_blocks(std::unique_lock<std::mutex>& lock, Location location);
   bool try_to_lend(Lease& lease, const MemoryNeed& need);
-  Lease::Kit& idle_kit();
+  Lease::PooledStreams& idle_streams();
   void take_back(Lease& lease) noexcept;
   void announce_change();
   void await_change(std::unique_lock<std::mutex>& lock, const std::function<void()>& check);
@@ -95,12 +96,12 @@ class Lender {
   Arena pinned_;
   int freeing_threads_ = 0;
   std::int64_t device_bytes_being_freed_ = 0;  ///< They still count against the budget.
-  std::vector<std::unique_ptr<Lease::Kit>> kits_;
+  std::vector<std::unique_ptr<Lease::PooledStreams>> pooled_streams_;
   std::uint64_t arrivals_ = 0;
   std::vector<std::uint64_t> waiting_;  ///< This and the next hold numbers, the lowest first.
   std::vector<std::uint64_t> lent_;
 };
 
-inline const cuda::Context& Lease::context() const { return lender_.context(); }
+inline const cuda::Context& Lease::context() const { return allocator_.context(); }
 
 }  // namespace blasoff

@@ -8,18 +8,18 @@
 
 namespace blasoff::cpu {
 
-struct Make {
-  std::string vendor = "of unknown make";
+struct Vendor {
+  std::string name = "of unknown make";
   std::string kernel{};  ///< Empty unless the library tells.
   BlasModel model{};
   int (*count_threads)() = nullptr;
 
-  std::string description() const { return vendor + (kernel.empty() ? "" : ", kernel " + kernel); }
+  std::string description() const { return name + (kernel.empty() ? "" : ", kernel " + kernel); }
   /// With the threads that the library has now, which a program may change.
   BlasModel current_model() const;
 };
 
 /// `path` is the file that holds the routines.
-Make make_of(const loader::LibraryGroup& library, const std::string& path);
+Vendor vendor_of(const loader::LibraryGroup& library, const std::string& path);
 
 }  // namespace blasoff::cpu

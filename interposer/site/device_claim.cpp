@@ -1,4 +1,4 @@
-#include "system/device_claim.h"
+#include "site/device_claim.h"
 
 #include <sys/socket.h>
 #include <sys/un.h>

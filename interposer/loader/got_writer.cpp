@@ -1,4 +1,4 @@
-#include "loader/slot_writer.h"
+#include "loader/got_writer.h"
 
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -10,15 +10,15 @@
 
 namespace blasoff::loader {
 
-[[gnu::no_sanitize("address", "thread")]] void* read_slot(void* const* slot) {
-  return __atomic_load_n(slot, __ATOMIC_RELAXED);
+[[gnu::no_sanitize("address", "thread")]] void* read_got_entry(void* const* entry) {
+  return __atomic_load_n(entry, __ATOMIC_RELAXED);
 }
 
-SlotWriter::~SlotWriter() {
+GotWriter::~GotWriter() {
   if (!opened_.empty()) mprotect(opened_.data(), opened_.size(), PROT_READ);
 }
 
-bool SlotWriter::open(void* first) {
+bool GotWriter::open(void* first) {
   if (segments_.empty()) segments_ = segments_of(object_);
   const auto address = reinterpret_cast<std::uintptr_t>(first);
   const std::uintptr_t page_mask = -getauxval(AT_PAGESZ);
@@ -39,9 +39,9 @@ bool SlotWriter::open(void* first) {
 }
 
 // Other threads may be calling through it.
-[[gnu::no_sanitize("address", "thread")]] bool SlotWriter::write(void** slot, void* value) {
-  if (!open(static_cast<void*>(slot))) return false;
-  __atomic_store_n(slot, value, __ATOMIC_RELEASE);
+[[gnu::no_sanitize("address", "thread")]] bool GotWriter::write(void** entry, void* value) {
+  if (!open(static_cast<void*>(entry))) return false;
+  __atomic_store_n(entry, value, __ATOMIC_RELEASE);
   return true;
 }
 

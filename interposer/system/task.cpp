@@ -1,4 +1,4 @@
-#include "system/errand.h"
+#include "system/task.h"
 
 #include <atomic>
 #include <chrono>
@@ -12,9 +12,9 @@
 namespace blasoff {
 namespace {
 
-constinit thread_local bool runs_errands = false;
+constinit thread_local bool runs_tasks = false;
 constinit thread_local bool in_own_work = false;
-/// That of the first errand in the chain.
+/// That of the first task in the chain.
 constinit thread_local const std::atomic<bool>* abandoned = nullptr;
 
 /// Polls at first, since sleeping and waking would double the time of a small call.
@@ -27,9 +27,9 @@ void await(const FutexWord& word, std::uint32_t wanted) {
 
 }  // namespace
 
-/// A thread, which is kept for the next errand. The list of them only grows, and needs no lock that a jump
+/// A thread, which is kept for the next task. The list of them only grows, and needs no lock that a jump
 /// could leave held.
-struct Errand::Runner {
+struct Task::Runner {
   static inline constinit std::atomic<Runner*> first = nullptr;
 
   static Runner* take() {
@@ -54,7 +54,7 @@ struct Errand::Runner {
   }
 
   [[noreturn]] void serve() {
-    for (runs_errands = in_own_work = true;;) {
+    for (runs_tasks = in_own_work = true;;) {
       await(is_busy, 1);
       abandoned = inherited != nullptr ? inherited : &is_abandoned;
       const bool is_apart = apart != nullptr;
@@ -74,7 +74,7 @@ struct Errand::Runner {
   Runner* next = nullptr;
 };
 
-Errand::Errand(void (*function)(const void*), const void* context)
+Task::Task(void (*function)(const void*), const void* context)
     : runner_(must_stay() ? nullptr : Runner::take()), has_started_(runner_ != nullptr) {
   if (!has_started_) return;
   runner_->function = function;
@@ -84,7 +84,7 @@ Errand::Errand(void (*function)(const void*), const void* context)
   runner_->set_busy(true);
 }
 
-bool Errand::start_apart(std::function<void()> work) {
+bool Task::start_apart(std::function<void()> work) {
   Runner* runner = must_stay() ? nullptr : Runner::take();
   if (runner == nullptr) return false;
   runner->apart = std::move(work);
@@ -94,14 +94,14 @@ bool Errand::start_apart(std::function<void()> work) {
   return true;
 }
 
-void Errand::wait() {
+void Task::wait() {
   if (runner_ == nullptr) return;
   await(runner_->is_busy, 0);
   std::exchange(runner_, nullptr)->is_taken = false;
 }
 
 // The work uses the frames that are being left, and the program may free its matrices next.
-void Errand::after_jump() {
+void Task::after_jump() {
   if (runner_ == nullptr) return;
   const SignalsBlocked blocked;  // A second jump must not cut this short.
   runner_->is_abandoned = true;
@@ -109,16 +109,16 @@ void Errand::after_jump() {
   wait();
 }
 
-Errand::OnThisThread::OnThisThread() : was_in_own_work_(std::exchange(in_own_work, true)) {}
+Task::OnThisThread::OnThisThread() : was_in_own_work_(std::exchange(in_own_work, true)) {}
 
-void Errand::OnThisThread::after_jump() const { in_own_work = was_in_own_work_; }
+void Task::OnThisThread::after_jump() const { in_own_work = was_in_own_work_; }
 
-bool Errand::is_current() { return runs_errands; }
+bool Task::is_current() { return runs_tasks; }
 
-bool Errand::must_stay() { return !runs_errands && loader::holds_loader_lock(); }
+bool Task::must_stay() { return !runs_tasks && loader::holds_loader_lock(); }
 
-bool Errand::is_in_own_work() { return in_own_work; }
+bool Task::is_in_own_work() { return in_own_work; }
 
-bool Errand::is_abandoned() { return abandoned != nullptr && *abandoned; }
+bool Task::is_abandoned() { return abandoned != nullptr && *abandoned; }
 
 }  // namespace blasoff

@@ -7,13 +7,13 @@
 
 namespace blasoff::tools {
 
-struct Supposition {
+struct Scenario {
   Config config;
   ReportedGpu gpu;
   bool is_own_gpu = false;  ///< The run had it.
 };
 
 /// Without `--gpu`, the GPU is the report's own, or else an H100.
-Supposition supposition_for(const ReportOptions& options);
+Scenario scenario_for(const ReportOptions& options);
 
 }  // namespace blasoff::tools

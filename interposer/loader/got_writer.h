@@ -7,20 +7,20 @@
 namespace blasoff::loader {
 
 /// The loader may be filling it in on another thread.
-void* read_slot(void* const* slot);
+void* read_got_entry(void* const* entry);
 
 /// Changes words that the loader has filled in. Pages that it then made read-only are so again when this
 /// ends. Code is never written. Needs the objects held.
-class SlotWriter {
+class GotWriter {
  public:
-  explicit SlotWriter(const link_map* object) : object_(object) {}
-  ~SlotWriter();
-  SlotWriter(const SlotWriter&) = delete;
-  SlotWriter& operator=(const SlotWriter&) = delete;
+  explicit GotWriter(const link_map* object) : object_(object) {}
+  ~GotWriter();
+  GotWriter(const GotWriter&) = delete;
+  GotWriter& operator=(const GotWriter&) = delete;
 
   /// False if the memory cannot be written.
   bool open(void* first);
-  bool write(void** slot, void* value);
+  bool write(void** entry, void* value);
 
  private:
   const link_map* object_;

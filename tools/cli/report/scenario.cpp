@@ -1,11 +1,11 @@
-#include "supposition.h"
+#include "scenario.h"
 
 #include <algorithm>
 
 #include "../presets.h"
 #include "config/load.h"
 #include "config/values.h"
-#include "system/tuned_rates.h"
+#include "site/tuned_rates.h"
 
 namespace blasoff::tools {
 
@@ -15,7 +15,7 @@ std::vector<std::string> gpu_preset_names() {
   return names;
 }
 
-Supposition supposition_for(const ReportOptions& options) {
+Scenario scenario_for(const ReportOptions& options) {
   const bool is_named = !options.gpu.empty();
   const Preset& preset = preset_named(is_named ? options.gpu : "h100");
   const std::optional<ReportedGpu> own = is_named ? std::nullopt : gpu_in(options.files);

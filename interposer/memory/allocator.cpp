@@ -1,4 +1,4 @@
-#include "memory/lender.h"
+#include "memory/allocator.h"
 
 #include <algorithm>
 #include <utility>
@@ -13,20 +13,20 @@ constexpr std::int64_t pinned_budget = 448 << 20;
 
 }  // namespace
 
-Lease::Lease(Lender& lender, const MemoryNeed& need, const std::function<void()>& check)
-    : lender_(lender), workspace_bytes_(need.workspace_bytes), upload_bytes_(need.upload_bytes) {
-  lender_.lend(*this, need, check);
+Lease::Lease(DeviceAllocator& allocator, const MemoryNeed& need, const std::function<void()>& check)
+    : allocator_(allocator), workspace_bytes_(need.workspace_bytes), upload_bytes_(need.upload_bytes) {
+  allocator_.lend(*this, need, check);
 }
 
-Lease::~Lease() { lender_.take_back(*this); }
+Lease::~Lease() { allocator_.take_back(*this); }
 
-Lender::Lender(std::unique_ptr<cuda::Context> context, const DeviceBudget& budget)
+DeviceAllocator::DeviceAllocator(std::unique_ptr<cuda::Context> context, const DeviceBudget& budget)
     : context_(std::move(context)),
       budget_(budget),
       device_(*context_, Location::device),
       pinned_(*context_, Location::pinned) {}
 
-void Lender::close(const cuda::Error& cause) {
+void DeviceAllocator::close(const cuda::Error& cause) {
   const std::lock_guard lock(mutex_);
   if (is_closed_) return;
   cause_ = cause;
@@ -35,23 +35,23 @@ void Lender::close(const cuda::Error& cause) {
   announce_change();
 }
 
-void Lender::throw_if_closed() const {
+void DeviceAllocator::throw_if_closed() const {
   if (is_closed_ && cause_) throw cuda::Error(*cause_);
 }
 
-void Lender::announce_change() {
+void DeviceAllocator::announce_change() {
   ++changes_;
   if (!waiting_.empty()) wake_all(changes_);
 }
 
 // Later calls pass the first in line only while it must wait for an earlier one anyway, so it is never
 // starved.
-bool Lender::is_turn_of(const Lease& lease) const {
+bool DeviceAllocator::is_turn_of(const Lease& lease) const {
   const std::uint64_t first = waiting_.front();
   return lent_.size() < most_leases && (lease.number_ == first || (!lent_.empty() && lent_.front() < first));
 }
 
-std::int64_t Lender::spare_device_bytes(std::int64_t reusable) const {
+std::int64_t DeviceAllocator::spare_device_bytes(std::int64_t reusable) const {
   const cuda::Context::Current current(*context_);
   const std::int64_t available = reusable + context_->free_device_bytes();
   // cuBLAS takes memory for its workspaces, and for each kernel as it is first used.
@@ -59,7 +59,7 @@ std::int64_t Lender::spare_device_bytes(std::int64_t reusable) const {
 }
 
 /// What a call gets once the blocks that are too small for it have been freed.
-std::int64_t Lender::units_when_alone(const MemoryNeed& need) const {
+std::int64_t DeviceAllocator::units_when_alone(const MemoryNeed& need) const {
   const std::int64_t held = need.units_in(device_.largest_gap());
   if (held >= need.wanted_units) return need.wanted_units;
   const std::int64_t units =
@@ -68,7 +68,7 @@ std::int64_t Lender::units_when_alone(const MemoryNeed& need) const {
   return units;
 }
 
-void Lender::free_blocks(std::unique_lock<std::mutex>& lock, Location location) {
+void DeviceAllocator::free_blocks(std::unique_lock<std::mutex>& lock, Location location) {
   Arena& arena = location == Location::device ? device_ : pinned_;
   const std::int64_t device_bytes = location == Location::device ? arena.held_bytes() : 0;
   const std::vector<std::byte*> blocks = arena.detach_blocks();
@@ -92,7 +92,8 @@ void Lender::free_blocks(std::unique_lock<std::mutex>& lock, Location location) 
 
 /// For a call that is alone. Frees the blocks of one kind if they are too small for it, and says whether it
 /// did. The call leaves the line meanwhile, so that those which need no such room can pass.
-bool Lender::make_room(std::unique_lock<std::mutex>& lock, const Lease& lease, const MemoryNeed& need) {
+bool DeviceAllocator::make_room(std::unique_lock<std::mutex>& lock, const Lease& lease,
+                                const MemoryNeed& need) {
   const bool frees_pinned = pinned_.held_bytes() > 0 && pinned_.largest_gap() < need.pinned_bytes();
   const bool frees_device =
       device_.held_bytes() > 0 && units_when_alone(need) > need.units_in(device_.largest_gap());
@@ -105,7 +106,7 @@ bool Lender::make_room(std::unique_lock<std::mutex>& lock, const Lease& lease, c
 }
 
 /// Negative if the call must wait.
-std::int64_t Lender::units_beside_others(const MemoryNeed& need) const {
+std::int64_t DeviceAllocator::units_beside_others(const MemoryNeed& need) const {
   if (need.pinned_bytes() > std::max(pinned_.largest_gap(), pinned_budget - pinned_.held_bytes())) return -1;
   std::int64_t bytes = device_.largest_gap();
   const std::int64_t room = budget_.bytes - device_.held_bytes() - device_bytes_being_freed_;
@@ -117,18 +118,19 @@ std::int64_t Lender::units_beside_others(const MemoryNeed& need) const {
                                                                                                      : -1;
 }
 
-Lease::Kit& Lender::idle_kit() {
-  const auto idle = std::ranges::find_if(kits_, [](const auto& kit) { return !kit->is_lent; });
-  if (idle != kits_.end()) return **idle;
-  auto kit = std::make_unique<Lease::Kit>();
-  kit->lanes = context_->make_lanes();
-  return *kits_.emplace_back(std::move(kit));
+Lease::PooledStreams& DeviceAllocator::idle_streams() {
+  const auto idle =
+      std::ranges::find_if(pooled_streams_, [](const auto& pooled) { return !pooled->is_lent; });
+  if (idle != pooled_streams_.end()) return **idle;
+  auto pooled = std::make_unique<Lease::PooledStreams>();
+  pooled->streams = context_->make_streams();
+  return *pooled_streams_.emplace_back(std::move(pooled));
 }
 
-bool Lender::try_to_lend(Lease& lease, const MemoryNeed& need) {
+bool DeviceAllocator::try_to_lend(Lease& lease, const MemoryNeed& need) {
   const std::int64_t units = is_alone() ? units_when_alone(need) : units_beside_others(need);
   if (units < 0) return false;
-  lease.kit_ = &idle_kit();
+  lease.pooled_ = &idle_streams();
   lent_.reserve(lent_.size() + 1);
   try {
     lease.device_ = device_.take(need.device_bytes(units));
@@ -139,12 +141,12 @@ bool Lender::try_to_lend(Lease& lease, const MemoryNeed& need) {
     if (is_alone() || cuda::current_failure().reason != Reason::out_of_memory) throw;
     return false;
   }
-  lease.kit_->is_lent = true;
+  lease.pooled_->is_lent = true;
   lent_.insert(std::ranges::upper_bound(lent_, lease.number_), lease.number_);
   return true;
 }
 
-void Lender::await_change(std::unique_lock<std::mutex>& lock, const std::function<void()>& check) {
+void DeviceAllocator::await_change(std::unique_lock<std::mutex>& lock, const std::function<void()>& check) {
   const std::uint32_t seen = changes_;
   while (changes_ == seen) {
     lock.unlock();
@@ -154,7 +156,7 @@ void Lender::await_change(std::unique_lock<std::mutex>& lock, const std::functio
   }
 }
 
-void Lender::lend(Lease& lease, const MemoryNeed& need, const std::function<void()>& check) {
+void DeviceAllocator::lend(Lease& lease, const MemoryNeed& need, const std::function<void()>& check) {
   const bool needs_no_turn = need.device_bytes(need.wanted_units) == 0 && need.pinned_bytes() == 0;
   std::unique_lock lock(mutex_);
   lease.number_ = ++arrivals_;
@@ -178,13 +180,13 @@ void Lender::lend(Lease& lease, const MemoryNeed& need, const std::function<void
   leave_line();
 }
 
-bool Lender::is_idle() const { return lent_.empty() && waiting_.empty() && !is_closed_; }
+bool DeviceAllocator::is_idle() const { return lent_.empty() && waiting_.empty() && !is_closed_; }
 
-void Lender::take_back(Lease& lease) noexcept {
+void DeviceAllocator::take_back(Lease& lease) noexcept {
   std::unique_lock lock(mutex_);
   device_.give_back(lease.device_);
   pinned_.give_back(lease.pinned_);
-  lease.kit_->is_lent = false;
+  lease.pooled_->is_lent = false;
   std::erase(lent_, lease.number_);
   announce_change();
   try {
@@ -194,27 +196,28 @@ void Lender::take_back(Lease& lease) noexcept {
   }
 }
 
-void Lender::destroy_handles(std::unique_lock<std::mutex>& lock, Lease::Kit& kit) {
-  kit.is_lent = true;
+void DeviceAllocator::destroy_handles(std::unique_lock<std::mutex>& lock, Lease::PooledStreams& pooled) {
+  pooled.is_lent = true;
   lock.unlock();
   try {
     const cuda::Context::Current current(*context_);
-    kit.lanes->destroy_handles();
+    pooled.streams->destroy_handles();
   } catch (const cuda::Error&) {
     // Ignored: the next call will meet any lasting fault.
   }
   lock.lock();
-  kit.is_lent = false;
+  pooled.is_lent = false;
 }
 
-void Lender::release_if_idle() noexcept {
+void DeviceAllocator::release_if_idle() noexcept {
   std::unique_lock lock(mutex_);
   // After a reset our addresses are void, and may by now be those of the program's own blocks.
   const auto may_free = [&] { return is_idle() && !context_->was_reset(); };
   try {
     if (may_free()) free_blocks(lock, Location::device);
     if (may_free()) free_blocks(lock, Location::pinned);
-    for (std::size_t i = 0; i < kits_.size() && may_free(); ++i) destroy_handles(lock, *kits_[i]);
+    for (std::size_t i = 0; i < pooled_streams_.size() && may_free(); ++i)
+      destroy_handles(lock, *pooled_streams_[i]);
   } catch (...) {
     // Ignored: the next call will meet any lasting fault.
   }

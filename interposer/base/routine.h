@@ -14,8 +14,12 @@ namespace blasoff {
 
 enum class Precision : std::uint8_t { s, d, c, z };
 
-/// `timed` routines are timed for the report, and never offloaded.
-enum class FamilyKind : std::uint8_t { level_3, offloaded, timed };
+enum class FamilyKind : std::uint8_t {
+  level_3,
+  offloaded,  ///< A LAPACK routine that can run on a GPU.
+  linpack,    ///< The same, but one of R's versions of LINPACK.
+  timed,      ///< A LAPACK routine that is timed for the report, and never offloaded.
+};
 
 // The name in real precisions, the name in complex ones, the precisions that exist, and the kind. LAPACK's
 // list is made from the rows in lapack/routines.

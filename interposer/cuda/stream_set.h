@@ -1,0 +1,99 @@
+// The streams and handles that one call works with. No CUDA type appears here.
+#pragma once
+
+#include <span>
+
+#include "blas/call.h"
+#include "hardware/arithmetic.h"
+#include "lapack/kernel.h"
+
+namespace blasoff::cuda {
+
+/// A non-blocking stream. StreamSet are ordered against each other only by `StreamSet::wait`.
+using StreamId = std::size_t;
+inline constexpr StreamId upload_stream = 0;
+inline constexpr StreamId download_stream = 1;
+inline constexpr StreamId first_compute_stream = 2;
+inline constexpr StreamId compute_stream_count = 4;
+/// It has no work of its own. A mark on it is reached when the program's default streams have done theirs.
+inline constexpr StreamId program_stream = first_compute_stream + compute_stream_count;
+inline constexpr StreamId stream_count = program_stream + 1;
+
+/// A point in a stream's work. Events count up from 1; 0 is always reached.
+using Event = std::uint64_t;
+/// A point in a stream's work whose time the device notes.
+using TimingEvent = std::size_t;
+
+/// `height` runs of `width` bytes between pinned host memory and device memory.
+struct Transfer {
+  std::byte* host;
+  std::int64_t host_pitch;
+  std::byte* device;
+  std::int64_t device_pitch;
+  std::int64_t width;
+  std::int64_t height;
+};
+
+/// Both must last until the step is done.
+struct Workspace {
+  std::span<std::byte> device;
+  std::span<std::byte> host;
+};
+
+/// How one kernel is to compute.
+struct Arithmetic {
+  Math math = Math::native;
+  /// For FP64 emulation: device memory that no other stream uses meanwhile.
+  std::span<std::byte> workspace{};
+  /// If set, pinned memory that gets the mantissa bits which emulation took, or -1 if it went native.
+  int* bits_taken = nullptr;
+};
+
+/// A transfer has one layer, and a pitch that fits in 32 bits.
+inline bool is_one_transfer(const View& view) { return view.layers == 1 && view.pitch_bytes() < 1L << 31; }
+
+/// Each stream is for one thread at a time, on which the context is current. What takes no stream uses them
+/// all. Everything throws `Error`.
+class StreamSet {
+ public:
+  virtual ~StreamSet() = default;
+
+  virtual void upload(const Transfer& transfer) = 0;
+  virtual void download(const Transfer& transfer) = 0;
+  /// `call`'s views are in device memory. gemmt also overwrites the other triangle, unless that is the
+  /// program's.
+  virtual void compute(StreamId stream, const Call& call, const Arithmetic& arithmetic) = 0;
+
+  /// c = beta·c + a, both in device memory.
+  virtual void add(StreamId stream, const Call& call) = 0;
+
+  /// Sets device memory to 0, on the upload stream.
+  virtual void clear(std::span<std::byte> memory) = 0;
+  virtual void copy(StreamId stream, const lapack::MatrixCopy& copy) = 0;
+  /// It may block until the device has done the kernel. Gives the amount by which a polar SVD has perturbed
+  /// the singular values, and else 0.
+  virtual double solve(StreamId stream, const lapack::SolverKernel& kernel, const Workspace& workspace) = 0;
+
+  /// Whether `record` may be called: each stream has a fixed number of events.
+  virtual bool has_room(StreamId stream) = 0;
+  virtual Event record(StreamId stream) = 0;
+  virtual bool reached(StreamId stream, Event event) = 0;
+  /// Later work on `stream` starts only when `other` has reached the event.
+  virtual void wait(StreamId stream, StreamId other, Event event) = 0;
+  virtual bool is_idle() = 0;
+  virtual bool is_idle(StreamId stream) = 0;
+  /// Grows whenever a stream reaches an event.
+  virtual Event progress() = 0;
+  /// Blocks until every stream is idle, which is for ever if the device hangs.
+  virtual void drain() = 0;
+
+  /// Destroys the cuBLAS and cuSOLVER handles, which hold device memory. It waits for the whole device.
+  virtual void destroy_handles() = 0;
+
+  virtual TimingEvent record_timing(StreamId stream) = 0;
+  /// Both must have been reached.
+  virtual double seconds_between(TimingEvent start, TimingEvent end) = 0;
+  virtual void forget_timing_events() = 0;
+};
+
+}  // namespace blasoff::cuda

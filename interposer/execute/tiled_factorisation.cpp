@@ -1,0 +1,106 @@
+#include "execute/tiled_factorisation.h"
+
+#include "execute/matrix_copier.h"
+#include "execute/panel_runner.h"
+#include "plan/schedule.h"
+
+namespace blasoff {
+namespace {
+
+constexpr std::int64_t memory_unit = 256;
+
+lapack::WorkspaceNeed solver_workspace_of(const lapack::Panels& panels, const OpenGpu& gpu, ExitGate& gate) {
+  const cuda::Context& context = gpu.allocator->context();
+  const cuda::Context::Current current(context);
+  lapack::WorkspaceNeed need;
+  const auto ask = [&](const lapack::PanelKernel& kernel) {
+    const auto* of_solver = std::get_if<lapack::SolverKernel>(&kernel);
+    if (of_solver == nullptr) return;
+    need.include(context.workspace_for(*of_solver));
+    gate.arm_after(std::hash<std::string_view>{}(of_solver->routine) - 1);
+  };
+  for (std::int64_t panel = 0; panel < panels.factored_count(); ++panel)
+    panels.factor(imagined_panel(panels, panel), ask);
+  return need;
+}
+
+}  // namespace
+
+std::int64_t TiledFactorisation::workspace_bytes() const {
+  return static_cast<std::int64_t>(panel_streams) * plan_.emulation_bytes +
+         round_up(solver_workspace_.device, memory_unit);
+}
+
+bool TiledFactorisation::choose_plan(const OffloadOptions& options, std::int64_t budget) {
+  Rates rates = options.rates;
+  // A thread that holds the loader's lock can start no others, and the devices wait for one another.
+  rates.devices = Task::must_stay() ? 1 : static_cast<int>(gpus_.size());
+  // The plan's workspace is an estimate. If cuSOLVER asks for more, the plan is made again with less memory.
+  for (rates.least_budget = budget;; rates.least_budget = rates.least_budget / 4 * 3) {
+    const std::optional<PanelPlan> plan = choose_panel_plan(kind_, problem_, options.settings, rates);
+    if (!plan) return false;
+    plan_ = *plan;
+    const lapack::Panels& panels = panels_.emplace(kind_, problem_, plan_.width);
+    solver_workspace_ = {};
+    for (const OpenGpu& gpu : gpus_.first(plan_.devices))
+      solver_workspace_.include(solver_workspace_of(panels, gpu, options.gate));
+    if (workspace_bytes() + DevicePanels(panels, plan_.devices, 0).least_bytes() <= budget) return true;
+  }
+}
+
+void TiledFactorisation::prepare(const OffloadOptions& options, std::span<const OpenGpu> gpus) {
+  gpus_ = gpus;
+  if (!choose_plan(options, options.rates.least_budget))
+    throw cuda::Error(Reason::out_of_memory, "not even three narrow panels fit on the device");
+  commits_.emplace(*panels_, options.settings.verify);
+}
+
+DeviceList<std::optional<MemoryNeed>> TiledFactorisation::divide(const OffloadOptions& options,
+                                                                 std::span<const DeviceBudget> devices,
+                                                                 int shortages) {
+  constexpr std::int64_t least_chunk = 1024;
+  DeviceList<std::optional<MemoryNeed>> needs;
+  // With less memory there are more waves. Only at last are the panels narrower, which changes the last bits.
+  const std::int64_t budget = options.rates.least_budget >> shortages;
+  if (workspace_bytes() + DevicePanels(*panels_, plan_.devices, 0).least_bytes() > budget) {
+    commits_.reset();
+    if (!choose_plan(options, budget)) return needs;
+    commits_.emplace(*panels_, options.settings.verify);
+  }
+
+  chunk_bytes_ = std::max(least_chunk, options.settings.staging_chunk >> shortages);
+  const View first = panels_->part_of(0);
+  const std::int64_t ring = ring_bytes(MatrixCopier::largest_piece_within(first, chunk_bytes_),
+                                       ample_ring_bytes(chunk_bytes_), first.bytes());
+  for (int place = 0; place < std::ssize(devices); ++place) {
+    if (place >= plan_.devices) {
+      needs.add(std::nullopt);
+      continue;
+    }
+    const DevicePanels own(*panels_, plan_.devices, place);
+    const std::int64_t wanted = std::min(own.wanted_bytes(), budget - workspace_bytes());
+    needs.add(MemoryNeed{memory_unit, own.least_bytes() / memory_unit, wanted / memory_unit, ring, ring,
+                         workspace_bytes()});
+  }
+  return needs;
+}
+
+void TiledFactorisation::run(const DeviceRun& run) {
+  run.outcome.tile = {problem_.m, plan_.width, plan_.width};
+  run.outcome.math = plan_.math;
+  run_panels({*panels_, plan_, *commits_, chunk_bytes_, solver_workspace_}, run);
+}
+
+std::optional<Reason> TiledFactorisation::reason_to_stop() const {
+  if (commits_->count() == panels_->count()) return std::nullopt;
+  // With no refusal, a device has had no thread.
+  return commits_->refusal().value_or(Reason::out_of_memory);
+}
+
+std::int64_t TiledFactorisation::finish(const lapack::CpuLapackCalls& cpu) {
+  const std::int64_t done_panels = commits_->count();
+  commits_.reset();
+  return panels_->finish_on_cpu(done_panels, cpu);
+}
+
+}  // namespace blasoff

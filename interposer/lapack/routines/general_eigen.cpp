@@ -1,0 +1,250 @@
+// Eigenvalues and right eigenvectors of a general matrix.
+//
+// In a real problem, a conjugate pair of eigenvalues has two places, that with the positive imaginary part
+// first. Their two columns of VR hold the real and the imaginary part of the first one's vector.
+#include <cstring>
+#include <numeric>
+
+#include "lapack/grading.h"
+#include "lapack/guards.h"
+#include "lapack/residual.h"
+#include "lapack/row.h"
+#include "lapack/signs.h"
+
+namespace blasoff::lapack {
+namespace {
+
+// Part of the QR iteration runs on the host, so the latency is large. It is set above the one published time,
+// to err toward the CPU. No size of the workspace is published.
+SolverKernel geev_kernel(const View& a, const View& values, const View& vectors) {
+  const Size size(a);
+  const bool wants_vectors = !vectors.empty();
+  const double latency = wants_vectors ? 600 : 450;
+  return {.routine = "geev",
+          .a = a,
+          .v = vectors,
+          .vector = values,
+          .wants_vectors = wants_vectors,
+          .cost = {{latency, latency, latency}, (wants_vectors ? 37 : 15) * size.cube(), size.cube() / 3},
+          .workspace_elements = 3 * size.elements(),
+          .hazard = Hazard::geev};
+}
+
+std::vector<Scalar> eigenvalues_of(const Problem& p) {
+  std::vector<Scalar> values = check::elements_of(p.precision(), p.w);
+  for (std::int64_t i = 0; i < p.wi.rows; ++i) values[i].imag(load(p.precision(), p.wi.at(i, 0)).real());
+  return values;
+}
+
+/// The places of each eigenvalue, or of each conjugate pair.
+std::vector<Range> groups_of(const Problem& p, const std::vector<Scalar>& values) {
+  std::vector<Range> groups;
+  for (std::int64_t i = 0; i < p.n; i = groups.back().end()) {
+    const bool is_pair = !is_complex(p.precision()) && values[i].imag() != 0 && i + 1 < p.n;
+    groups.push_back({i, is_pair ? 2 : 1});
+  }
+  return groups;
+}
+
+/// Moves column `sources[i]` to place i.
+void permute_columns(const View& matrix, std::vector<std::int64_t> sources) {
+  for (std::int64_t start = 0; start < matrix.cols; ++start) {
+    std::int64_t place = start;
+    while (sources[place] != start) {
+      const std::int64_t source = sources[place];
+      std::swap_ranges(matrix.at(0, place), matrix.at(matrix.rows, place), matrix.at(0, source));
+      sources[place] = place;
+      place = source;
+    }
+    sources[place] = place;
+  }
+}
+
+/// LAPACK promises no order. This one is by falling modulus, with a slight generic tilt that breaks the ties
+/// of symmetric spectra.
+void sort_spectrum(const Problem& p) {
+  const std::vector<Scalar> values = eigenvalues_of(p);
+  std::vector<Range> groups = groups_of(p, values);
+  std::ranges::stable_sort(groups, std::greater{}, [&](Range group) {
+    const Scalar value = values[group.first];
+    return std::sqrt(square_of(value)) + 7.1e-4 * value.real() + 2.9e-4 * value.imag();
+  });
+  std::vector<std::int64_t> sources;
+  for (const Range group : groups) {
+    for (std::int64_t i = group.first; i < group.end(); ++i) sources.push_back(i);
+  }
+  for (std::int64_t i = 0; i < p.n; ++i) {
+    store(p.precision(), p.w.at(i, 0), values[sources[i]]);
+    if (!p.wi.empty()) store(p.precision(), p.wi.at(i, 0), values[sources[i]].imag());
+  }
+  permute_columns(p.vt, sources);
+}
+
+/// The vector in these one or two columns.
+class PackedVector {
+ public:
+  PackedVector(const Problem& p, Range group)
+      : precision_(p.precision()), columns_(p.vt.block({0, p.n}, group)) {}
+
+  Scalar operator[](std::int64_t row) const {
+    const Scalar first = load(precision_, columns_.at(row, 0));
+    return columns_.cols == 1 ? first : Scalar(first.real(), load(precision_, columns_.at(row, 1)).real());
+  }
+  void set(std::int64_t row, Scalar value) const {
+    store(precision_, columns_.at(row, 0), value);
+    if (columns_.cols == 2) store(precision_, columns_.at(row, 1), value.imag());
+  }
+
+  /// As LAPACK documents: the norm is 1, and the largest element is real. Among elements that tie to within
+  /// rounding, the first is taken. The sign that this leaves open follows the rule for all vectors.
+  void normalise(const std::vector<double>& generic) const {
+    double squares = 0;
+    double largest = 0;
+    for (std::int64_t row = 0; row < columns_.rows; ++row) {
+      squares += square_of((*this)[row]);
+      largest = std::max(largest, square_of((*this)[row]));
+    }
+    if (!(squares > 0)) return;
+    const double tie = is_double(precision_) ? 1e-10 : 1e-4;
+    std::int64_t chosen = 0;
+    while (square_of((*this)[chosen]) < (1 - tie) * largest) ++chosen;
+    Scalar factor = std::conj((*this)[chosen]) / std::sqrt(square_of((*this)[chosen]) * squares);
+    Scalar product = 0;
+    for (std::int64_t row = 0; row < columns_.rows; ++row) product += generic[row] * (*this)[row];
+    if ((factor * product).real() < 0) factor = -factor;
+    for (std::int64_t row = 0; row < columns_.rows; ++row) set(row, factor * (*this)[row]);
+    set(chosen, (*this)[chosen].real());
+  }
+
+ private:
+  Precision precision_;
+  View columns_;
+};
+
+/// Λ·y, where a conjugate pair is a real block of order 2.
+Probe by_eigenvalues(const Problem& p, const std::vector<Scalar>& values, Probe y) {
+  Probe product = y.scaled(values);
+  for (const Range group : groups_of(p, values)) {
+    if (group.size == 1) continue;
+    const Scalar value = values[group.first];
+    const Scalar first = y.values()[group.first];
+    const Scalar second = y.values()[group.first + 1];
+    product.values()[group.first] = value.real() * first + value.imag() * second;
+    product.values()[group.first + 1] = value.real() * second - value.imag() * first;
+  }
+  return product;
+}
+
+/// cuSOLVER balances out of sight, so geevx is told of a balancing that changes nothing.
+void describe_no_balancing(const Problem& p) {
+  const Precision real = p.routine.real_precision();
+  p.set_integer(Parameter::ilo, 0, 1);
+  p.set_integer(Parameter::ihi, 0, p.n);
+  double norm = 0;
+  for (std::int64_t col = 0; col < p.n; ++col) {
+    store(real, static_cast<std::byte*>(p.arguments[Parameter::scale]) + col * element_bytes(real), 1);
+    double sum = 0;
+    for (std::int64_t row = 0; row < p.n; ++row)
+      sum += std::sqrt(square_of(load(p.precision(), p.a.at(row, col))));
+    norm = std::max(norm, sum);
+  }
+  store(real, p.arguments[Parameter::norm], norm);
+}
+
+/// geevx if it is the expert driver, and else geev.
+class Geev final : public OffloadedRow {
+ public:
+  constexpr explicit Geev(bool is_expert) : is_expert_(is_expert) {}
+
+  Signature signature(Precision precision) const override {
+    using enum Parameter;
+    if (!is_expert_) return {precision, {job, job_v, n, a, lda, w, wi, u, ldu, vt, ldvt, work, lwork, rwork}};
+    const Parameter last_workspace = is_complex(precision) ? rwork : iwork;
+    // clang-format off
+    return {precision, {balance, job, job_v, sense, n, a, lda, w, wi, u, ldu, vt, ldvt, ilo, ihi, scale, norm,
+                        other, other, work, lwork, last_workspace}};
+    // clang-format on
+  }
+  /// A call that is only planned gets right vectors alone.
+  std::string_view letters(Precision precision, Parameter flag) const override {
+    return flag == Parameter::job ? "NV" : RoutineRow::letters(precision, flag);
+  }
+  void shape(Problem& p) const override {
+    p.shape(p.a, p.n, p.n);
+    Problem::shape_vector(p.w, p.n, p.precision());
+    if (!is_complex(p.precision())) Problem::shape_vector(p.wi, p.n, p.precision());
+    if (p.job == 'V') p.shape(p.u, p.n, p.n);
+    if (p.job_v == 'V') p.shape(p.vt, p.n, p.n);
+  }
+  double least_workspace(const Problem& p, Parameter /*length*/) const override {
+    if (is_complex(p.precision())) return 2 * Size(p.a).cols;
+    return ((is_expert_ ? 2 : 3) + (p.job == 'V' || p.job_v == 'V' ? 1 : 0)) * Size(p.a).cols;
+  }
+  EffortFit effort(const Problem& p) const override {
+    return {Size(p.a).cube() * (p.job == 'V' || p.job_v == 'V' ? 25 : 10), 1.3, 900, Size(p.a).cube() / 3};
+  }
+
+  std::optional<Reason> obstacle(const Problem& p) const override {
+    // Programs and their tests rely on LAPACK's own order for small matrices, and no GPU gains on those.
+    constexpr std::int64_t least_order = 32;
+    const bool is_supported = p.job == 'N' && p.balance == 'B' && p.sense == 'N' && p.n >= least_order;
+    return is_supported ? std::nullopt : std::optional(Reason::unsupported_job);
+  }
+  std::optional<Reason> precheck(const Problem& p) const override {
+    return is_graded(p.precision(), p.a) ? std::optional(Reason::graded) : std::nullopt;
+  }
+
+  void plan(const Problem& p, Recipe& recipe) const override {
+    recipe.is_always_checked = true;
+    const View a = recipe.send(p.a);
+    guard_scale(p, recipe);
+    // In a real problem, the imaginary parts follow the real ones.
+    const View values = recipe.on_device(p.w.rows + p.wi.rows, 1);
+    const View vectors = p.vt.empty() ? View{} : recipe.on_device_like(p.vt);
+    recipe.add(geev_kernel(a, values, vectors));
+    const View scratch = recipe.fetch_to_scratch(values);
+    recipe.fetch(p.vt, vectors);
+    recipe.on_host([&p, scratch, is_expert = is_expert_](const HostContext&) {
+      std::memcpy(p.w.data, scratch.data, p.n * p.w.element_bytes);
+      if (!p.wi.empty()) std::memcpy(p.wi.data, scratch.at(p.n, 0), p.n * p.w.element_bytes);
+      if (is_expert) describe_no_balancing(p);
+    });
+  }
+
+  double residual(const Problem& before, const Problem& after) const override {
+    Residual residual(before);
+    const std::vector<Scalar> values = eigenvalues_of(after);
+    const std::vector<Scalar> diagonal = check::elements_of(before.precision(), diagonal_of(before.a));
+    const Scalar trace = std::accumulate(diagonal.begin(), diagonal.end(), Scalar());
+    const double size = std::sqrt(check::sum_of_squares(before.precision(), before.a) * Size(before.a).cols);
+    residual.expect_equal(size_of(std::accumulate(values.begin(), values.end(), -trace)), 0, size);
+    if (after.vt.empty()) return residual.worst();
+    const Probe y = residual.probe(before.n);
+    residual.expect_equal(y.times(after.vt).times(before.a),
+                          by_eigenvalues(after, values, y).times(after.vt));
+    return residual.worst();
+  }
+
+  bool has_unique_answer(const Problem& /*p*/) const override { return false; }
+  void normalise(const Problem& p, const ColumnLoop& loop) const override {
+    sort_spectrum(p);
+    if (p.vt.empty()) return;
+    const std::vector<Range> groups = groups_of(p, eigenvalues_of(p));
+    const std::vector<double> generic = generic_vector(p.n);
+    loop(p.vt, [&](Range cols) {
+      auto group = std::ranges::lower_bound(groups, cols.first, {}, &Range::first);
+      for (; group != groups.end() && group->first < cols.end(); ++group)
+        PackedVector(p, *group).normalise(generic);
+    });
+  }
+
+ private:
+  bool is_expert_;
+};
+
+}  // namespace
+
+BLASOFF_OFFLOADED_ROUTINE(sdcz, geev, geev, Geev(false))
+BLASOFF_OFFLOADED_ROUTINE(sdcz, geevx, geevx, Geev(true))
+
+}  // namespace blasoff::lapack

@@ -1,0 +1,189 @@
+// Symmetric and Hermitian indefinite systems, by Bunch and Kaufman's factorisation.
+//
+// cuSOLVER stores the factors and the pivots as LAPACK does, so those from either side serve the other. A
+// block of D of order 2 has the same negative pivot in both of its rows.
+#include <ranges>
+
+#include "lapack/guards.h"
+#include "lapack/residual.h"
+#include "lapack/routines/triangular.h"
+#include "lapack/row.h"
+
+namespace blasoff::lapack {
+namespace {
+
+// No time of these kernels is published. The factorisation is priced as an LU with a slow search for each
+// pivot, and the solve as a pass over the factor for every few right-hand sides.
+SolverKernel factoring_kernel(const View& a, const View& pivots, bool is_hermitian) {
+  const Size size(a);
+  SolverKernel kernel{.routine = is_hermitian ? "hetrf" : "sytrf",
+                      .a = a,
+                      .vector = pivots,
+                      .cost = {{25, 25, 30}, size.cube() * 2 / 3, 64 * size.elements()},
+                      .workspace_elements = 260 * size.cols};
+  if (is_hermitian) kernel.hazard = Hazard::hetrf;
+  return kernel;
+}
+
+SolverKernel solving_kernel(const View& factors, const View& pivots, const View& b, bool is_hermitian) {
+  const double flops = 2 * Size(factors).cols * Size(b).elements();
+  SolverKernel kernel{.routine = is_hermitian ? "hetrs" : "sytrs",
+                      .a = factors,
+                      .b = b,
+                      .vector = pivots,
+                      .cost = {{15, 15, 15}, 2 * flops, Size(factors).elements() + flops / 8},
+                      .workspace_elements = Size(b).elements()};
+  if (is_hermitian) kernel.hazard = Hazard::hetrf;
+  return kernel;
+}
+
+/// One block of D, with the row swap that goes with it.
+struct PivotBlock {
+  Range lines;
+  std::int64_t swapped;  ///< The line of the block that was swapped with `other`.
+  std::int64_t other;
+};
+
+/// In the order of elimination, which for an upper triangle is from the last line. Empty if the pivots are
+/// not such as sytrf gives.
+std::vector<PivotBlock> pivot_blocks(const Problem& p) {
+  const bool is_upper = p.uplo == Uplo::upper;
+  const std::int64_t step = is_upper ? -1 : 1;
+  std::vector<PivotBlock> blocks;
+  for (std::int64_t line = is_upper ? p.n - 1 : 0; line >= 0 && line < p.n;) {
+    const std::int64_t pivot = p.integer(Parameter::ipiv, line);
+    const std::int64_t last = pivot < 0 ? line + step : line;
+    if (pivot == 0 || pivot < -p.n || pivot > p.n || last < 0 || last >= p.n) return {};
+    const std::int64_t other = (pivot < 0 ? -pivot : pivot) - 1;
+    if (p.integer(Parameter::ipiv, last) != pivot || (other - last) * step < 0) return {};
+    blocks.push_back({{std::min(line, last), pivot < 0 ? 2 : 1}, last, other});
+    line = last + step;
+  }
+  return blocks;
+}
+
+/// A block of order 2 is chosen only where its off-diagonal element outweighs the others, so it is as far
+/// from singular as that element is from 0.
+bool has_block_near_zero(const Problem& p, const std::vector<PivotBlock>& blocks, double largest) {
+  const double level = static_cast<double>(p.n + 32) * epsilon_of(p.precision()) * largest;
+  return std::ranges::any_of(blocks, [&](const PivotBlock& block) {
+    const std::int64_t first = block.lines.first;
+    const std::int64_t last = block.lines.end() - 1;
+    const std::byte* element = p.uplo == Uplo::upper ? p.a.at(first, last) : p.a.at(last, first);
+    return size_of(load(p.precision(), element)) <= level;
+  });
+}
+
+/// L·D·Lᵀ·x or U·D·Uᵀ·x, with the swaps, and with adjoints for a Hermitian matrix. It takes the blocks from
+/// the last that was eliminated to the first, each adding its part to the product with the rest of the
+/// matrix.
+Probe by_factors(const Problem& p, Structure structure, Probe x) {
+  const std::vector<PivotBlock> blocks = pivot_blocks(p);
+  const Op mirror = structure == Structure::hermitian ? Op::adjoint : Op::transpose;
+  for (const PivotBlock& block : blocks) std::swap(x.values()[block.swapped], x.values()[block.other]);
+  Probe product = x.scaled(std::vector<Scalar>(p.n));
+  for (const PivotBlock& block : blocks | std::views::reverse) {
+    const Range lines = block.lines;
+    const Range rest = p.uplo == Uplo::upper ? Range{0, lines.first} : Range{lines.end(), p.n - lines.end()};
+    const View multipliers = p.a.block(rest, lines);
+    Probe own = x.part(lines);
+    own.add(x.part(rest).times(multipliers, mirror));
+    own = own.times(p.a.diagonal_block(lines), Op::none, structure);
+    product.add(own, lines.first);
+    product.add(own.times(multipliers), rest.first);
+    for (Probe* each : {&x, &product}) std::swap(each->values()[block.swapped], each->values()[block.other]);
+  }
+  return product;
+}
+
+/// What a routine of this group does: sytrf factors, sytrs solves, and sysv does both.
+enum class Work : std::uint8_t { factor, solve, both };
+
+class Indefinite final : public UniqueAnswerRow {
+ public:
+  constexpr Indefinite(Work work, Structure structure) : work_(work), structure_(structure) {}
+
+  Signature signature(Precision precision) const override {
+    using enum Parameter;
+    if (work_ == Work::factor) return {precision, {uplo, n, a, lda, ipiv, work, lwork}};
+    if (work_ == Work::solve) return {precision, {uplo, n, nrhs, a, lda, ipiv, b, ldb}};
+    return {precision, {uplo, n, nrhs, a, lda, ipiv, b, ldb, work, lwork}};
+  }
+  void shape(Problem& p) const override {
+    p.shape(p.a, p.n, p.n, p.triangle());
+    if (work_ != Work::factor) p.shape(p.b, p.n, p.nrhs);
+  }
+  std::int64_t depth(const Problem& p) const override { return factors() ? std::max(p.n, p.nrhs) : p.nrhs; }
+  double least_workspace(const Problem& /*p*/, Parameter /*length*/) const override { return 1; }
+
+  EffortFit effort(const Problem& p) const override {
+    const double solving = substitutions_effort(p, 2).flops;
+    if (factors()) return {Size(p.a).cube() / 3 + solving, 1.9, 11};
+    // LAPACK's sytrs makes one rank-1 update after another.
+    return {solving, 1, 0, Size(p.a).elements() + solving / 4};
+  }
+  std::optional<Reason> precheck(const Problem& p) const override {
+    if (!factors() && pivot_blocks(p).empty()) return Reason::unusual_pivots;
+    return std::nullopt;
+  }
+
+  void plan(const Problem& p, Recipe& recipe) const override {
+    const View b = p.b.empty() ? View{} : recipe.send(p.b);
+    const View a = recipe.send(p.a, is_hermitian());
+    if (factors()) plan_factoring(p, a, recipe);
+    if (b.empty()) return;
+    const View pivots = recipe.send_pivots();
+    recipe.add(solving_kernel(a, pivots, b, is_hermitian()));
+    recipe.fetch(p.b, b);
+  }
+
+  double residual(const Problem& before, const Problem& after) const override {
+    Residual residual(before);
+    if (factors()) {
+      const Probe x = residual.probe(before.n);
+      residual.expect_equal(x.times(before.a, Op::none, structure_), by_factors(after, structure_, x));
+    }
+    if (before.b.empty()) return residual.worst();
+    const Probe y = residual.probe(before.nrhs);
+    residual.expect_equal(by_factors(after, structure_, y.times(after.b)), y.times(before.b));
+    return residual.worst();
+  }
+
+ private:
+  bool factors() const { return work_ != Work::solve; }
+  bool is_hermitian() const { return structure_ == Structure::hermitian; }
+
+  /// sytrf has only an interface with 32-bit pivots, and hetrf only one with 64-bit pivots.
+  void plan_factoring(const Problem& p, const View& a, Recipe& recipe) const {
+    const Scan& input = recipe.last_scan();
+    const View pivots = recipe.on_device(p.n, 1, is_hermitian() ? 8 : 4);
+    recipe.add(factoring_kernel(a, pivots, is_hermitian()));
+    const View scratch = recipe.fetch_to_scratch(pivots, false);
+    recipe.fetch(p.a, a, is_hermitian());
+    recipe.on_host([&p, &input, scratch](const HostContext&) {
+      for (std::int64_t i = 0; i < p.n; ++i) {
+        const std::byte* pivot = scratch.at(i, 0);
+        p.set_integer(Parameter::ipiv, i,
+                      scratch.element_bytes == 8 ? *reinterpret_cast<const std::int64_t*>(pivot)
+                                                 : *reinterpret_cast<const std::int32_t*>(pivot));
+      }
+      const std::vector<PivotBlock> blocks = pivot_blocks(p);
+      if (blocks.empty()) throw Refusal{Reason::inaccurate};
+      if (has_block_near_zero(p, blocks, input.largest)) throw Refusal{Reason::nearly_singular};
+    });
+  }
+
+  Work work_;
+  Structure structure_;
+};
+
+}  // namespace
+
+BLASOFF_OFFLOADED_ROUTINE(sdcz, sytrf, sytrf, Indefinite(Work::factor, Structure::symmetric))
+BLASOFF_OFFLOADED_ROUTINE(sdcz, sytrs, sytrs, Indefinite(Work::solve, Structure::symmetric))
+BLASOFF_OFFLOADED_ROUTINE(sdcz, sysv, sysv, Indefinite(Work::both, Structure::symmetric))
+BLASOFF_OFFLOADED_ROUTINE(cz, hetrf, hetrf, Indefinite(Work::factor, Structure::hermitian))
+BLASOFF_OFFLOADED_ROUTINE(cz, hetrs, hetrs, Indefinite(Work::solve, Structure::hermitian))
+BLASOFF_OFFLOADED_ROUTINE(cz, hesv, hesv, Indefinite(Work::both, Structure::hermitian))
+
+}  // namespace blasoff::lapack

@@ -1,0 +1,33 @@
+// The cost model for a LAPACK call, and the choice between whole matrices and tiles. docs/model.md explains
+// both.
+#pragma once
+
+#include "lapack/recipe.h"
+#include "plan/cost.h"
+#include "plan/panels.h"
+
+namespace blasoff {
+
+struct LapackPrediction {
+  lapack::Method method = lapack::Method::quick;
+  Math math = Math::native;
+  double seconds = 0;  ///< From the host's memory, with CUDA started.
+  /// Why the devices are expected to turn it down. Only cuSOLVER itself can tell for sure.
+  std::optional<Reason> refusal{};
+  std::optional<PanelPlan> panels{};  ///< For a tiled factorisation.
+};
+
+/// For the method that a run would try first.
+LapackPrediction predict(const lapack::Problem& problem, const Settings& settings, const Rates& rates);
+/// Nothing if the routine has no such method.
+std::optional<LapackPrediction> predict(const lapack::Problem& problem, lapack::Method method,
+                                        const Settings& settings, const Rates& rates);
+
+lapack::RecipeOptions recipe_options(lapack::Method method, const Settings& settings);
+
+/// The time of cuSOLVER's whole routine in that arithmetic, with the data on the device.
+double resident_seconds(const lapack::Problem& problem, Math math, const Settings& settings,
+                        const Rates& rates);
+double predicted_cpu_seconds(const lapack::Problem& problem, const Rates& rates);
+
+}  // namespace blasoff

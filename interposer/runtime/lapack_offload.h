@@ -1,0 +1,22 @@
+// Offloading one LAPACK call: the choice of method, a second try, the closing steps and the check.
+#pragma once
+
+#include "runtime/cpu_lapack.h"
+#include "runtime/offload.h"
+
+namespace blasoff {
+
+/// Sets `info`. False if the inputs are as they came, and the CPU must now be given the call.
+///
+/// If `verify` refuses a result, the CPU's routine is run to see whether the device is to blame, unless
+/// `has_cpus_workspace` is false.
+bool offload_lapack(const lapack::Problem& problem, const CpuLapack& cpu, bool has_cpus_workspace,
+                    Offload& offload);
+
+/// Applies the rule of signs to a result of the CPU's.
+void normalise_cpus_result(const lapack::Problem& problem) noexcept;
+/// Whether the GPU always refuses these inputs. They get the CPU's own answer, bit for bit, and that must
+/// hold too when the device has failed before it could look at them.
+bool keeps_cpus_signs(const lapack::Problem& problem) noexcept;
+
+}  // namespace blasoff

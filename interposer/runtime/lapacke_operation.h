@@ -1,0 +1,30 @@
+// A LAPACKE call as an operation. Whatever is not offloaded goes to the program's own LAPACKE, as it came.
+#pragma once
+
+#include "lapack/lapacke.h"
+#include "runtime/lapack_operation.h"
+
+namespace blasoff {
+
+class LapackeOperation final : public LapackOperation {
+ public:
+  LapackeOperation(const lapack::LapackeCall& call, const lapack::LapackeArguments& passed, void* original,
+                   const CpuLapack& cpu)
+      : LapackOperation(call.problem(), cpu), call_(call), passed_(passed), original_(original) {}
+
+  void describe(Record& record) const override;
+  NamedOperands operands() const override;
+  std::optional<Reason> precheck() const override;
+  bool offload(Offload& offload) override;
+
+ private:
+  void call_original() const override;
+  bool has_inputs_that_keep_cpus_signs() const noexcept override;
+  void normalise_result() const noexcept override;
+
+  const lapack::LapackeCall& call_;
+  const lapack::LapackeArguments& passed_;
+  void* original_;
+};
+
+}  // namespace blasoff
