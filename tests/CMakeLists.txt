@@ -41,7 +41,7 @@ add_library(preload_cases OBJECT
   preload/doctor_test.cpp preload/emulated_math_test.cpp preload/fault_test.cpp preload/host_state_test.cpp
   preload/interface_test.cpp preload/layers_test.cpp preload/verdict_test.cpp
   preload/lapack_accuracy_test.cpp preload/solver_sizes_test.cpp
-  preload/lapack_test.cpp preload/layout_test.cpp preload/install_test.cpp preload/lifecycle_test.cpp
+  preload/lapack_test.cpp preload/lapacke_test.cpp preload/tiled_lapack_test.cpp preload/layout_test.cpp preload/install_test.cpp preload/lifecycle_test.cpp
   preload/loader_quirks_test.cpp preload/neighbour_test.cpp preload/loader_test.cpp preload/numerical_test.cpp preload/report_test.cpp preload/settings_test.cpp
   preload/sharing_test.cpp preload/summary_test.cpp preload/toolkit_test.cpp)
 set_target_properties(preload_cases PROPERTIES UNITY_BUILD ON)
@@ -67,7 +67,7 @@ catch_discover_tests(unit_tests)
 if(TARGET cudasim AND NOT BLASOFF_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   add_test(NAME "Real programs give their usual answers, with calls offloaded"
            COMMAND ${PROJECT_SOURCE_DIR}/tools/check-programs --build ${PROJECT_BINARY_DIR}
-                   numpy_debian numpy_example r r_example gsl fortran fortran_ilp64 hpl)
+                   numpy_debian numpy_example fits_debian r r_fits r_example gsl fortran fortran_ilp64 hpl)
   add_test(NAME "The short GPU check passes on cudasim"
            COMMAND ${PROJECT_SOURCE_DIR}/tools/gpu-check --build ${PROJECT_BINARY_DIR} --simulate --short)
 endif()

@@ -26,8 +26,10 @@ struct OffloadOptions {
   const GpuQueue::Place* place = nullptr;
   bool beside_cpu = false;  ///< The CPU BLAS is at work too, so idle threads must not poll.
 
+  /// The program is exiting, or has jumped out of the call.
+  bool is_stopped() const { return *is_exiting || Task::is_abandoned(); }
   void throw_if_stopped() const {
-    if (*is_exiting || Task::is_abandoned()) throw cuda::Error(Reason::exiting, "the program is exiting");
+    if (is_stopped()) throw cuda::Error(Reason::exiting, "the program is exiting");
   }
 };
 

@@ -74,6 +74,11 @@ std::int64_t MatrixCopier::download(const lapack::MatrixTransfer& transfer) {
   return downloads_.added();
 }
 
+std::int64_t MatrixCopier::downloaded_columns(const View& host) const {
+  const Copy* next = downloads_.first_unfinished();
+  return next != nullptr && next->tile == host ? next->cols.first : 0;
+}
+
 bool MatrixCopier::advance() {
   const bool has_sent = uploads_.advance();
   const bool has_fetched = downloads_.advance();

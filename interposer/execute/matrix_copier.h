@@ -24,6 +24,9 @@ class MatrixCopier {
   bool has_uploaded(std::int64_t number) { return uploads_.arrived() >= number; }
   bool has_downloaded(std::int64_t number) const { return downloads_.finished() >= number; }
 
+  /// How many of the first columns are in a matrix whose download is under way. It may say fewer.
+  std::int64_t downloaded_columns(const View& host) const;
+
   /// Moves on whatever can, without blocking, and says whether anything did.
   bool advance();
   /// Returns when everything has arrived.

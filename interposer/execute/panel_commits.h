@@ -29,6 +29,12 @@ class PanelCommits {
   Copy copy_to_save(std::int64_t panel) const;
   /// The next panel, which has been saved, is about to be overwritten.
   void begin() { is_overwritten_ = true; }
+  void note_landed_columns(std::int64_t columns) { landed_ = count_ * columns_per_panel() + columns; }
+  /// How many of a panel's first columns have come down, for any device to read. They have not been checked
+  /// yet.
+  std::int64_t landed_columns(std::int64_t panel) const {
+    return std::max<std::int64_t>(0, landed_ - panel * columns_per_panel());
+  }
   /// Checks the panel that has come down. If it fails, the factorisation stops.
   void conclude(std::span<const int> integers, const Scan& scan);
 
@@ -43,6 +49,7 @@ class PanelCommits {
   std::optional<Reason> refusal() const { return refusal_; }
 
  private:
+  std::int64_t columns_per_panel() const { return panels_.problem().n; }
   std::optional<Reason> flaw_in(std::int64_t panel, std::span<const int> integers, const Scan& scan) const;
 
   const lapack::Panels& panels_;
@@ -50,6 +57,8 @@ class PanelCommits {
   HostMemoryClaim claim_;
   std::array<UntouchedMemory, 2> buffers_;
   std::atomic<std::int64_t> count_ = 0;
+  std::atomic<std::int64_t> landed_ =
+      0;  ///< It counts on through the panels, as if each had all the matrix's columns.
   std::atomic<bool> is_stopped_ = false;
   // These belong to the device that has the next panel.
   bool is_overwritten_ = false;

@@ -32,11 +32,23 @@ struct OwnPanel {
   bool is_finite() const { return std::isfinite(input.largest); }
 };
 
-/// A finished panel that has come back from the program's memory.
+/// The device's own panels that are on it together.
+struct Wave {
+  std::deque<OwnPanel> panels;
+  std::size_t sent = 0;
+  std::size_t committed = 0;
+
+  bool is_finished() const { return std::ranges::all_of(panels, &OwnPanel::is_finished); }
+  bool is_committed() const { return committed == panels.size(); }
+};
+
+/// A finished panel that comes back from the program's memory.
 struct Source {
   DevicePanel device{};
   std::vector<int> pivots;
-  std::int64_t upload = 0;
+  View host;
+  std::int64_t sent_columns = 0;
+  std::optional<std::int64_t> upload;  ///< Set once all of it has been sent.
   bool has_arrived = false;
 };
 
@@ -65,18 +77,16 @@ class PanelRunner {
         memory_(run.lease.device_memory()),
         buffer_bytes_(own_.buffer_bytes(std::ssize(memory_))),
         copier_(run, panels_.problem().precision(), job.chunk_bytes) {}
-  ~PanelRunner() { finish_jobs(run_.copies, wave_); }
+  ~PanelRunner() {
+    finish_jobs(run_.copies, last_wave_.panels);
+    finish_jobs(run_.copies, wave_.panels);
+  }
   PanelRunner(const PanelRunner&) = delete;
   PanelRunner& operator=(const PanelRunner&) = delete;
 
   void run() {
     try {
-      for (std::int64_t first = own_.first(); first < panels_.count() && !commits_.is_stopped();) {
-        const std::int64_t end = own_.end_of_wave(first, std::ssize(memory_));
-        begin_wave(first, end);
-        run_wave();
-        first = end;
-      }
+      take_steps();
     } catch (...) {
       commits_.stop();
       wind_down_after(cuda::current_failure());
@@ -87,56 +97,69 @@ class PanelRunner {
   }
 
  private:
-  void begin_wave(std::int64_t first, std::int64_t end) {
-    wave_.clear();
-    sources_.clear();
-    next_source_ = 0;
-    std::byte* memory = memory_.data() + buffer_bytes_;
-    for (std::int64_t index = first; index < end; index = own_.after(index)) {
-      OwnPanel& panel = wave_.emplace_back();
-      panel.device = place_panel(panels_, index, panels_.part_of(index), memory);
-      panel.integers.resize(panel.device.integers.rows);
-      memory += panel_bytes(panels_, index);
-    }
-    sent_ = 0;
-    committed_ = 0;
-  }
-
-  void run_wave() {
+  void take_steps() {
     Backoff backoff;
-    while (committed_ < wave_.size() && !commits_.is_stopped()) {
+    while (!commits_.is_stopped() && (next_panel_ < panels_.count() || !wave_.is_committed())) {
       run_.options.throw_if_stopped();
       // In this order, the device gets its next work before this thread helps with a copy.
-      const std::array moves{collect_kernels(),  notice_arrivals(), start_kernels(),  commit_next(),
-                             send_next_source(), send_next_panel(), copier_.advance()};
+      const std::array moves{collect_kernels(), begin_wave(),      notice_arrivals(),
+                             start_kernels(),   commit_next(),     begin_source(),
+                             continue_source(), send_next_panel(), copier_.advance()};
       if (std::ranges::any_of(moves, std::identity{})) {
         backoff.reset();
         continue;
       }
       // With nothing queued, it is waiting for another device, which has a watchdog of its own.
-      if (!is_device_idle()) run_.watchdog.check_blindly();
+      if (is_computing() || is_copying()) run_.watchdog.check_blindly();
       backoff.pause();
     }
+  }
+
+  /// A wave begins while the one before it is still coming down.
+  bool begin_wave() {
+    if (next_panel_ >= panels_.count() || !wave_.is_finished() || !last_wave_.is_committed()) return false;
+    last_wave_ = std::exchange(wave_, {});
+    sources_.clear();
+    next_source_ = 0;
+    std::byte* memory = memory_.data() + buffer_bytes_;
+    const std::int64_t end = own_.end_of_wave(next_panel_, std::ssize(memory_));
+    for (; next_panel_ < end; next_panel_ = own_.after(next_panel_)) {
+      OwnPanel& panel = wave_.panels.emplace_back();
+      panel.device = place_panel(panels_, next_panel_, panels_.part_of(next_panel_), memory);
+      panel.integers.resize(panel.device.integers.rows);
+      memory += panel_bytes(panels_, next_panel_);
+    }
+    return true;
   }
 
   // ---- Uploads.
 
   bool is_cholesky() const { return !panels_.is_lu(); }
 
+  bool is_memory_free_for(const OwnPanel& panel) const {
+    if (last_wave_.is_committed()) return true;
+    const std::byte* end = panel.device.matrix.data + panel_bytes(panels_, panel.index());
+    return end <= last_wave_.panels[last_wave_.committed].device.matrix.data;
+  }
+
   /// Few uploads are queued at a time, so that a finished panel that others wait for is not long behind them.
   bool send_next_panel() {
     constexpr std::size_t most_queued = 2;
-    if (sent_ == wave_.size() || (sent_ >= most_queued && !wave_[sent_ - most_queued].has_arrived))
-      return false;
-    OwnPanel& panel = wave_[sent_++];
+    if (wave_.sent == wave_.panels.size()) return false;
+    if (wave_.sent >= most_queued && !wave_.panels[wave_.sent - most_queued].has_arrived) return false;
+    OwnPanel& panel = wave_.panels[wave_.sent];
+    if (!is_memory_free_for(panel)) return false;
     panel.upload =
         copier_.upload({panels_.part_of(panel.index()), panel.device.matrix, is_cholesky(), &panel.input});
+    ++wave_.sent;
     return true;
   }
 
+  /// Null unless that panel, which must not lie beyond the wave, is in it.
   OwnPanel* own_panel(std::int64_t index) {
-    const std::int64_t offset = index - wave_.front().index();
-    return offset >= 0 && offset % job_.plan.devices == 0 ? &wave_[offset / job_.plan.devices] : nullptr;
+    const std::int64_t offset = index - wave_.panels.front().index();
+    return offset >= 0 && offset % job_.plan.devices == 0 ? &wave_.panels[offset / job_.plan.devices]
+                                                          : nullptr;
   }
 
   std::int64_t updates_needed_by(const OwnPanel& panel) const {
@@ -144,27 +167,50 @@ class PanelRunner {
   }
 
   bool is_still_needed(const Source& source) const {
-    return std::ranges::any_of(wave_, [&](const OwnPanel& panel) {
+    return std::ranges::any_of(wave_.panels, [&](const OwnPanel& panel) {
       // A panel that is not finite ends the factorisation, so neither it nor any later one will be finished.
       return panel.index() > source.device.index && panel.updates <= source.device.index &&
              (panel.index() < first_not_finite_ || panel.is_in_kernels);
     });
   }
 
-  bool send_next_source() {
-    const std::int64_t end = updates_needed_by(wave_.back());
+  /// Gives the next finished panel that the device lacks a buffer, if one is free.
+  bool begin_source() {
+    const std::int64_t end = updates_needed_by(wave_.panels.back());
     while (next_source_ < end && own_panel(next_source_) != nullptr) ++next_source_;
-    if (next_source_ >= std::min(end, commits_.count())) return false;
+    if (next_source_ >= end || (!sources_.empty() && !sources_.back().upload)) return false;
     if (sources_.size() == source_buffers) {
       if (!sources_.front().has_arrived || is_still_needed(sources_.front())) return false;
       sources_.pop_front();
     }
     const std::int64_t index = next_source_++;
-    const View host = panels_.needed_part_of(index, std::max(index + 1, wave_.front().index()));
-    const std::int64_t buffer = sources_sent_++ % static_cast<std::int64_t>(source_buffers);
+    const std::int64_t buffer = sources_begun_++ % static_cast<std::int64_t>(source_buffers);
     Source& source = sources_.emplace_back();
-    source.device = place_panel(panels_, index, host, memory_.data() + buffer * panel_bytes(panels_, 0));
-    source.upload = copier_.upload({host, source.device.matrix});
+    source.host = panels_.needed_part_of(index, std::max(index + 1, wave_.panels.front().index()));
+    source.device =
+        place_panel(panels_, index, source.host, memory_.data() + buffer * panel_bytes(panels_, 0));
+    return true;
+  }
+
+  /// The columns go up as they come down from the device that has finished them.
+  bool continue_source() {
+    if (sources_.empty() || sources_.back().upload) return false;
+    Source& source = sources_.back();
+    const std::int64_t index = source.device.index;
+    const bool is_committed = index < commits_.count();
+    // The columns that are not needed come first.
+    const std::int64_t skipped = (source.host.data - panels_.part_of(index).data) / source.host.pitch_bytes();
+    const std::int64_t ready = is_committed
+                                   ? source.host.cols
+                                   : std::min(commits_.landed_columns(index) - skipped, source.host.cols);
+    if (ready <= source.sent_columns && !is_committed) return false;
+    const Range rows{0, source.host.rows};
+    const Range cols{source.sent_columns, ready - source.sent_columns};
+    const std::int64_t upload =
+        copier_.upload({source.host.block(rows, cols), source.device.matrix.block(rows, cols)});
+    source.sent_columns = ready;
+    if (!is_committed) return true;
+    source.upload = upload;
     if (is_cholesky()) return true;
     source.pivots = panels_.stored_pivots(index);
     const View pivots = view_of(source.pivots);
@@ -174,7 +220,7 @@ class PanelRunner {
 
   bool notice_arrivals() {
     bool has_news = false;
-    for (OwnPanel& panel : wave_) {
+    for (OwnPanel& panel : wave_.panels) {
       if (panel.has_arrived) continue;
       if (!panel.upload || !copier_.has_uploaded(*panel.upload)) break;
       panel.has_arrived = true;
@@ -182,7 +228,7 @@ class PanelRunner {
       has_news = true;
     }
     for (Source& source : sources_) {
-      if (source.has_arrived || !copier_.has_uploaded(source.upload)) continue;
+      if (source.has_arrived || !source.upload || !copier_.has_uploaded(*source.upload)) continue;
       source.has_arrived = true;
       has_news = true;
     }
@@ -200,7 +246,7 @@ class PanelRunner {
   }
 
   OwnPanel* first_with_work() {
-    for (OwnPanel& panel : wave_) {
+    for (OwnPanel& panel : wave_.panels) {
       if (!panel.has_arrived || panel.index() >= first_not_finite_) break;
       if (panel.is_finished || panel.is_in_kernels) continue;
       if (panel.updates == updates_needed_by(panel) || ready_source(panel.updates) != nullptr) return &panel;
@@ -279,9 +325,10 @@ class PanelRunner {
 
   // ---- Downloads.
 
-  bool save_next() {
-    for (std::size_t i = committed_; i < wave_.size() && commits_.may_save(wave_[i].index()); ++i) {
-      OwnPanel& panel = wave_[i];
+  bool save_next(Wave& wave) {
+    for (std::size_t i = wave.committed; i < wave.panels.size() && commits_.may_save(wave.panels[i].index());
+         ++i) {
+      OwnPanel& panel = wave.panels[i];
       if (panel.is_being_saved) continue;
       run_.copies.start(panel.job, commits_.copy_to_save(panel.index()));
       panel.is_being_saved = true;
@@ -291,8 +338,10 @@ class PanelRunner {
   }
 
   bool commit_next() {
-    if (save_next()) return true;
-    OwnPanel& panel = wave_[committed_];
+    Wave& wave = last_wave_.is_committed() ? wave_ : last_wave_;
+    if (wave.is_committed()) return false;
+    if (save_next(wave)) return true;
+    OwnPanel& panel = wave.panels[wave.committed];
     if (commits_.count() != panel.index() || !panel.is_being_saved || !panel.job.done()) return false;
     if (panel.index() == first_not_finite_) {
       commits_.refuse(Reason::not_finite);
@@ -307,19 +356,25 @@ class PanelRunner {
           {panels_.part_of(panel.index()), panel.device.matrix, is_cholesky(), &panel.result});
       return true;
     }
-    if (!copier_.has_downloaded(*panel.download)) return false;
+    if (!copier_.has_downloaded(*panel.download)) {
+      commits_.note_landed_columns(copier_.downloaded_columns(panels_.part_of(panel.index())));
+      return false;
+    }
     commits_.conclude(panel.integers, panel.result);
-    ++committed_;
+    ++wave.committed;
     return true;
   }
 
   // ---- Ending.
 
-  bool is_device_idle() const {
+  bool is_computing() const {
+    return std::ranges::any_of(batches_,
+                               [](const Batch& batch) { return batch.task && !batch.task->is_done(); });
+  }
+
+  bool is_copying() const {
     cuda::StreamSet& streams = run_.lease.streams();
-    const bool is_computing = std::ranges::any_of(
-        batches_, [](const Batch& batch) { return batch.task && !batch.task->is_done(); });
-    return !is_computing && streams.is_idle(cuda::upload_stream) && streams.is_idle(cuda::download_stream);
+    return !streams.is_idle(cuda::upload_stream) || !streams.is_idle(cuda::download_stream);
   }
 
   void give_up_kernels() {
@@ -328,13 +383,15 @@ class PanelRunner {
     }
   }
 
-  /// After a stop, kernels and copies may still be under way. A program that is exiting waits only briefly.
+  /// After a stop, kernels and copies may still be under way. A program that is leaving the call does not
+  /// wait for the kernels, whose threads then keep the lease, and waits only briefly for the copies.
   void wait_for_device() {
     const auto deadline = Clock::now() + std::chrono::milliseconds(250);
     try {
-      for (const Backoff backoff; !is_device_idle(); backoff.pause()) {
+      for (const Backoff backoff; is_copying() || (is_computing() && !run_.options.is_stopped());
+           backoff.pause()) {
         run_.watchdog.check_blindly();
-        if (*run_.options.is_exiting && Clock::now() > deadline) run_.options.throw_if_stopped();
+        if (Clock::now() > deadline && is_copying()) run_.options.throw_if_stopped();
       }
     } catch (...) {
       give_up_kernels();
@@ -364,13 +421,13 @@ class PanelRunner {
   const std::span<std::byte> memory_;
   const std::int64_t buffer_bytes_;
 
-  std::deque<OwnPanel> wave_;
-  std::size_t sent_ = 0;  ///< This and the next count panels of the wave.
-  std::size_t committed_ = 0;
+  std::int64_t next_panel_ = own_.first();  ///< The first of the next wave.
+  Wave wave_;
+  Wave last_wave_;
   std::int64_t first_not_finite_ = panels_.count();
   std::deque<Source> sources_;  ///< Those in the buffers, the oldest first.
   std::int64_t next_source_ = 0;
-  std::int64_t sources_sent_ = 0;
+  std::int64_t sources_begun_ = 0;
   std::array<Batch, panel_streams> batches_;
   MatrixCopier copier_;  ///< It comes last, so that its copies end before what they refer to.
 };

@@ -79,6 +79,8 @@ class Downloads {
   bool idle() const { return results_.empty(); }
   std::int64_t added() const { return finished_ + std::ssize(results_); }
   std::int64_t finished() const { return finished_; }
+  /// Null if there is none.
+  const Copy* first_unfinished() const { return idle() ? nullptr : &results_.front().copy; }
 
  private:
   struct Result {

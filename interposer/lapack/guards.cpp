@@ -45,7 +45,46 @@ double least_cholesky_pivot(Precision precision, const View& matrix, const View&
   return least;
 }
 
+/// A triangle stands for a Hermitian matrix.
+Scalar element_of(Precision precision, const View& matrix, std::int64_t row, std::int64_t col) {
+  if (!matrix.refers_to(row, col)) return std::conj(load(precision, matrix.at(col, row)));
+  const Scalar value = load(precision, matrix.at(row, col));
+  return row == col && matrix.part != Part::full ? value.real() : value;
+}
+
+/// It begins on the diagonal, where rows that are merely alike tend to differ.
+bool is_repeat_of_row(Precision precision, const View& matrix, std::int64_t row, std::int64_t other) {
+  std::optional<std::pair<Scalar, Scalar>> first;
+  for (std::int64_t step = 0; step < matrix.cols; ++step) {
+    const std::int64_t col = (row + step) % matrix.cols;
+    const Scalar own = element_of(precision, matrix, row, col);
+    const Scalar others = element_of(precision, matrix, other, col);
+    if (size_of(own) != size_of(others)) return false;
+    if (!first && own != 0.0) first = {own, others};
+    if (first && own * first->second != others * first->first) return false;
+  }
+  return true;
+}
+
 }  // namespace
+
+std::optional<Reason> repeated_row(Precision precision, const View& matrix) {
+  if (matrix.rows > matrix.cols) return std::nullopt;
+  constexpr std::int64_t sampled_columns = 8;
+  std::vector<std::pair<double, std::int64_t>> sums(matrix.rows);
+  for (std::int64_t sample = 0; sample < sampled_columns; ++sample) {
+    const std::int64_t col = sample * matrix.cols / sampled_columns;
+    for (std::int64_t row = 0; row < matrix.rows; ++row)
+      sums[row] = {0.7 * sums[row].first + size_of(element_of(precision, matrix, row, col)), row};
+  }
+  std::erase_if(sums, [](const auto& sum) { return !std::isfinite(sum.first) || sum.first == 0; });
+  std::ranges::sort(sums);
+  const auto is_repeat = [&](const auto& one, const auto& next) {
+    return one.first == next.first && is_repeat_of_row(precision, matrix, one.second, next.second);
+  };
+  return std::ranges::adjacent_find(sums, is_repeat) != sums.end() ? std::optional(Reason::nearly_singular)
+                                                                   : std::nullopt;
+}
 
 std::optional<Reason> zero_on_diagonal(Precision precision, const View& triangle) {
   for (std::int64_t i = 0; i < std::min(triangle.rows, triangle.cols); ++i) {

@@ -17,6 +17,12 @@ std::optional<Reason> zero_column(Precision precision, const View& matrix);
 /// The reason why a Hermitian matrix cannot be positive definite, if its diagonal shows one.
 std::optional<Reason> indefinite_diagonal(Precision precision, const View& matrix);
 
+/// `nearly_singular` if two rows are equal but for their sign, as they are where a data set has a point
+/// twice. Such rows stay equal in a simple LAPACK, which therefore always reports them. A tiled plan would
+/// come upon them too late to give the CPU the matrix as it came. It reads a few columns, and so can miss
+/// them in a sparse matrix.
+std::optional<Reason> repeated_row(Precision precision, const View& matrix);
+
 // ---- These add a step to a recipe.
 
 /// Refuses a number that LAPACK would scale into range before it squares it. cuSOLVER does not promise to.

@@ -138,6 +138,8 @@ class Recipe {
     return options_.method == Method::tiled;
   }
   const RecipeOptions& options() const { return options_; }
+  /// The whole matrix is never a leaf, which would leave the GPU nothing.
+  std::int64_t leaf_order() const { return std::min(options_.leaf_order, ceil_div(problem_.n, 2)); }
 
   /// The elements are the problem's, unless their size is given.
   View on_device(std::int64_t rows, std::int64_t cols, std::int64_t element_size = 0);

@@ -18,7 +18,7 @@ double WorkspaceQuery::best(Parameter length) {
   if (!std::exchange(has_asked_, true)) {
     std::int64_t query = -1;
     // A query writes to the first element of each workspace, and may write to these other outputs.
-    constexpr std::array written{work, rwork, iwork, found, rank, info};
+    constexpr std::array written{work, rwork, iwork, found, rank, ilo, ihi, norm, info};
     std::array<std::array<std::int64_t, 8>, written.size()> scratch{};
     Problem asked = problem_;
     for (const Parameter each : all_lengths) asked.arguments.set(each, &query);

@@ -110,7 +110,12 @@ double resident_seconds(const Problem& problem, Math math, const Settings& setti
 }
 
 double predicted_cpu_seconds(const Problem& problem, const Rates& rates) {
-  return cpu_seconds_of(lapack::effort_of(problem), rates);
+  const lapack::Effort effort = lapack::effort_of(problem);
+  const double seconds = cpu_seconds_of(effort, rates);
+  // A rate that was measured for a whole precision is gemm's, which LINPACK's level-1 loops come nowhere
+  // near.
+  const bool is_linpack = info_of(problem.routine.family).kind == FamilyKind::linpack;
+  return is_linpack ? std::max(seconds, effort.serial_seconds) : seconds;
 }
 
 }  // namespace blasoff

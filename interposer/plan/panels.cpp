@@ -70,7 +70,7 @@ class PanelModel {
     for (std::int64_t k = 0; k < std::min(wave.first, panels_.factored_count()); ++k)
       earlier_bytes += panels_.needed_part_of(k, wave.first).bytes();
     plan_.bytes_to_devices += devices * earlier_bytes;
-    uploaded_ = committed_;
+    uploaded_ = factored_;
     for (std::int64_t panel = wave.first; panel < wave.end(); ++panel) {
       const double bytes = panels_.part_of(panel).bytes();
       // Every other device needs the finished panel too.
@@ -78,11 +78,11 @@ class PanelModel {
       plan_.bytes_to_devices += bytes + (devices - 1) * passed_on;
       const double own_uploads = (bytes + (devices - 1) * passed_on) / devices;
       uploaded_ += (own_uploads + earlier_bytes / static_cast<double>(wave.size)) / rates_.link;
-      add_panel(panel, bytes / rates_.link, passed_on / rates_.link);
+      add_panel(panel, bytes / rates_.link);
     }
   }
 
-  void add_panel(std::int64_t panel, double download_seconds, double passing_seconds) {
+  void add_panel(std::int64_t panel, double download_seconds) {
     double last_update = 0;
     double factoring = 0;
     const lapack::DevicePanel target = imagined_panel(panels_, panel);
@@ -92,13 +92,16 @@ class PanelModel {
     }
     if (panel < panels_.factored_count())
       panels_.factor(target, [&](const lapack::PanelKernel& kernel) { factoring += seconds_of(kernel); });
+    // A short inner size keeps gemm below its rate, and each update has its launches.
+    if (panel > 0)
+      last_update = last_update * (1 + 64 / static_cast<double>(plan_.width)) + 0.2 * offload_latency_seconds;
     // An update's size follows from its source in LU, and from its target in Cholesky.
     updates_ = panels_.is_lu() ? updates_ + last_update : static_cast<double>(panel) * last_update;
     plan_.kernel_seconds += updates_ + factoring;
 
     computed_ = std::max(computed_, uploaded_) + (updates_ + factoring) / plan_.devices;
-    // With several devices, the panel before comes by way of the host.
-    const double source_ready = plan_.devices > 1 ? committed_ + passing_seconds : factored_;
+    // With several devices, the panel before comes by way of the host, and goes up while it comes down.
+    const double source_ready = plan_.devices > 1 ? committed_ + offload_latency_seconds : factored_;
     factored_ = std::max(source_ready + last_update + factoring + offload_latency_seconds, computed_);
     committed_ = std::max(committed_, factored_) + download_seconds + offload_latency_seconds;
   }
@@ -144,10 +147,8 @@ std::optional<PanelPlan> plan_with(const Panels& panels, const Settings& setting
   return emulated && is_worth_emulating(emulated->seconds, native->seconds, rates) ? emulated : native;
 }
 
-}  // namespace
-
-std::optional<PanelPlan> choose_panel_plan(lapack::Factorisation kind, const lapack::Problem& problem,
-                                           const Settings& settings, const Rates& rates) {
+std::optional<PanelPlan> plan_of_best_width(lapack::Factorisation kind, const lapack::Problem& problem,
+                                            const Settings& settings, const Rates& rates) {
   const auto plan_of_width = [&](std::int64_t width) {
     return plan_with(Panels(kind, problem, std::min(width, problem.n)), settings, rates);
   };
@@ -164,11 +165,26 @@ std::optional<PanelPlan> choose_panel_plan(lapack::Factorisation kind, const lap
   for (; width >= least_automatic_width; width /= 2) {
     const std::optional<PanelPlan> plan = plan_of_width(width);
     if (!plan) continue;
-    // Narrower panels take less memory, and so win a tie.
     if (best && plan->seconds > best->seconds) break;
     best = plan;
   }
   return best;
+}
+
+}  // namespace
+
+std::optional<PanelPlan> choose_panel_plan(lapack::Factorisation kind, const lapack::Problem& problem,
+                                           const Settings& settings, const Rates& rates) {
+  // The devices that the user has chosen are all used, unless passing panels between them clearly costs more
+  // than it gains.
+  constexpr double least_saving = 0.05;
+  const std::optional<PanelPlan> shared = plan_of_best_width(kind, problem, settings, rates);
+  if (!shared || shared->devices == 1) return shared;
+  Rates of_one = rates;
+  of_one.devices = 1;
+  const std::optional<PanelPlan> alone = plan_of_best_width(kind, problem, settings, of_one);
+  const bool is_better_alone = alone && 1.1 * alone->seconds + least_saving < shared->seconds;
+  return is_better_alone ? alone : shared;
 }
 
 lapack::DevicePanel place_panel(const Panels& panels, std::int64_t index, const View& host,

@@ -51,7 +51,10 @@ class LapackOffload {
     const UntouchedMemory scratch = allocate_untouched(scratch_bytes);
     options.host_memory = scratch.get();
     const lapack::Recipe recipe(problem_, options);
-    return offload_.open() && take_closing_steps(problem_, recipe, cpu_, offload_);
+    if (!offload_.open() || !take_closing_steps(problem_, recipe, cpu_, offload_)) return false;
+    // Each step may have been too small for the GPU.
+    if (offload_.route() == Route::cpu && !offload_.setback()) offload_.decline(Reason::cpu_faster);
+    return true;
   }
 
   bool conclude(const SolvedCall& work) const {

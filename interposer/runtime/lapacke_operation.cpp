@@ -97,7 +97,7 @@ class ColumnMajorProblem {
 class OwnWorkspaces {
  public:
   OwnWorkspaces(Problem& problem, void* function) {
-    if (!problem.arguments.has(Parameter::lwork)) return;
+    if (lapack::Recipe(problem).closing_steps().empty()) return;
     lapack::WorkspaceQuery query(problem, function);
     CallerState* const state = CallerState::hand_over();
     // A length in single precision may have been rounded down.
@@ -106,7 +106,8 @@ class OwnWorkspaces {
     if (problem.width == Width::lp64) length_ = std::min<std::int64_t>(length_, INT32_MAX);
     // The lengths that a query does not give are a few times the order.
     const auto length_of = [&](Parameter length) {
-      return static_cast<std::int64_t>(1.001 * query.best(length)) + 8 * problem.n + 1;
+      const double asked = offloaded_row_of(problem).answers_for_every_workspace() ? query.best(length) : 0;
+      return static_cast<std::int64_t>(1.001 * asked) + 8 * problem.n + 1;
     };
     work_ = allocate_untouched(length_ * element_bytes(problem.precision()), false);
     real_work_ = allocate_untouched(8 * length_of(Parameter::lrwork), false);

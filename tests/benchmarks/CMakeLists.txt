@@ -13,3 +13,6 @@ add_executable(host_side host_side.cpp)
 target_link_libraries(host_side PRIVATE blasoff_staging)
 add_executable(many_threads many_threads.cpp)
 target_link_libraries(many_threads PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
+add_executable(factor_call factor_call.cpp)
+# blasoff has the routines, and finds the system's LAPACK for them.
+target_link_libraries(factor_call PRIVATE blasoff)

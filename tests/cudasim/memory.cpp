@@ -77,7 +77,7 @@ bool Memory::may_pin(std::size_t size) const {
 const Block* Memory::allocate(Kind kind, int device, std::size_t size) {
   if (is_host(kind) ? !may_pin(size) : size > free_bytes(device)) return nullptr;
   std::byte* bytes = map(size, PROT_READ | PROT_WRITE);
-  if (kind != Kind::device) std::memset(bytes, 0xff, size);
+  if (kind != Kind::device) std::memset(bytes, is_hollow(size) ? 0 : 0xff, size);
   if (kind == Kind::device && !is_hollow(size)) fill_with_nan(bytes, size);
   const auto first = reinterpret_cast<std::uintptr_t>(kind == Kind::device ? map(size, PROT_NONE) : bytes);
   return &blocks_.emplace(first, Block{{first, size}, kind, device, bytes}).first->second;

@@ -140,7 +140,7 @@ std::size_t workspace_elements(const SolverKernel& kernel) {
   if (routine == "gesvd") return panel + 3 * cols * cols - std::min(panel, cols * cols);
   if (routine == "orgqr") return panel;
   if (routine == "ormqr") return rows * cols + kernel.b.rows * kernel.b.cols + panel;
-  if (routine == "geqrf") return std::min<std::size_t>(rows, 1024) * cols;
+  if (routine == "geqrf") return (cols < 100'000 ? std::min<std::size_t>(rows, 1024) : 512) * cols;
   if (routine == "geev") return 3 * cols * cols;
   if (routine == "sytrs" || routine == "hetrs") return kernel.b.rows * kernel.b.cols;
   if (routine == "getrf" && kernel.is_complex() && rows <= 2 * cols) return rows * cols;

@@ -7,15 +7,17 @@ using namespace test;
 
 TEST_CASE("Hard matrices get results as accurate as the CPU's, and no device is retired", "[gpu]") {
   NEEDS_DEVICE();
-  const std::string verifies = GENERATE("false", "true");
-  const LapackSandbox sandbox(lapack_on_gpu, {{"BLASOFF_VERIFY", verifies}});
+  const auto [verifies, tile] =
+      GENERATE(table<std::string, std::string>({{"false", "auto"}, {"true", "auto"}, {"true", "8"}}));
+  CAPTURE(verifies, tile);
+  const LapackSandbox sandbox(lapack_on_gpu, {{"BLASOFF_VERIFY", verifies}, {"BLASOFF_TILE", tile}});
   // The reference LAPACK rounds otherwise than cudasim's OpenBLAS does, as a real GPU would.
   const std::string reference = sandbox.searching(netlib("lapack").string() + ":" + netlib().string());
-  const Words words{verifies == "true" ? "1" : "2", runs_slowly() ? "12" : "40"};
+  const Words words{verifies == "true" ? "1" : "2", runs_slowly() ? "32" : "40"};
   const Outcome outcome =
       sandbox.succeed(python_program("hard_matrices.py", words), {{"LD_LIBRARY_PATH", reference}});
   const Rows rows = lapack_rows(outcome);
-  CHECK(rows.where("route", "gpu").distinct("routine").size() == 84);
+  CHECK(rows.where("route", "gpu").distinct("routine").size() == 116);
   for (const char* reason : {"nearly_singular", "graded", "nonzero_info"})
     CHECK(!rows.where("reason", reason).empty());
   for (const char* reason : {"verify_failed", "device_retired", "inaccurate"}) {
@@ -33,7 +35,7 @@ TEST_CASE(
   const LapackSandbox sandbox("cpu_rate = 1e7\n[gemm]\ncpu_rate = 1e8\n", {{"BLASOFF_LOG_LEVEL", "off"}});
   const Rows rows =
       lapack_rows(sandbox.succeed(python_program("same_vectors.py", {"1", is_brief() ? "7" : "1"})));
-  for (const char* routine : {"dsyevd", "zheevr", "dsygvd", "zgesdd", "dgesdd", "dgeqrf"}) {
+  for (const char* routine : {"dsyevd", "zheevr", "dsygvd", "zgesdd", "dgesdd", "dgeev", "dgeqrf"}) {
     CAPTURE(routine);
     CHECK(rows.where("routine", routine).distinct("route") ==
           std::set<std::string>{"cpu", "gpu", "recovered"});
@@ -92,16 +94,12 @@ lapack.dsygvd(1e-170 * a, b); lapack.ssygvd(1e13 * a, 1e-13 * b); lapack.ssygvd(
 
 TEST_CASE("A wrong SVD is caught by default, with vectors or without, and the device stays in use") {
   NEEDS_DEVICE();
-  const LapackSandbox sandbox(lapack_on_gpu, {{"CUDASIM_GPU_RATE", "1e30"}});
-  // This call ends after the self-test, and a paced device makes the count of calls repeat.
-  const double before =
-      sandbox.succeed(in_numpy("n = 50\n" + checked_solve), {{"BLASOFF_DEVICE_MEMORY", "16KiB"}})
-          .cudasim.number("calls");
-  const Outcome outcome =
-      sandbox.succeed(in_numpy(R"(a = random((30, 20))
+  const LapackSandbox sandbox(lapack_on_gpu, {instant_device});
+  const Outcome outcome = sandbox.succeed(
+      in_numpy(R"(a = random((30, 20))
 u, s, vt = svd(a, full_matrices=False)
 assert np.allclose(np.einsum('ik,k,kj', u, s, vt), a) and np.allclose(svd(a, compute_uv=False), s))"),
-                      {{"CUDASIM_FAIL", "corrupt"}, {"CUDASIM_FAIL_AT", std::to_string(before + 1)}});
+      {{"CUDASIM_FAIL", "corrupt"}, {"CUDASIM_FAIL_AT", first_call_after_self_test(sandbox)}});
   CHECK(lapack_rows(outcome).list("reason") == "inaccurate inaccurate");
   CHECK(lapack_rows(outcome).list("route") == "recovered recovered");
 }
@@ -153,7 +151,7 @@ echo 1004194304 | tee memory.max > memory/memory.limit_in_bytes
 echo 1000000000 | tee memory.current > memory/memory.usage_in_bytes
 printf 'inactive_file %s\ntotal_inactive_file %s\n' "$CACHE" "$CACHE" | tee memory.stat > memory/memory.stat
 cd "$OLDPWD" && exec "$@")");
-  Words words = in_numpy("a = random((1000, 1000)); slogdet(a)");
+  Words words = in_numpy("a = random((1000, 1000)); qr(a, 'r')");
   words.insert(words.begin(), {"unshare", "-rm", "sh", "job.sh"});
   const Outcome outcome = sandbox.succeed(words, {{"CACHE", cache}});
   CHECK(lapack_rows(outcome).list("reason") == reason);

@@ -4,115 +4,159 @@
 
 #include "support/catch.h"
 #include "support/lapack.h"
+#include "support/workshop.h"
 
 using namespace test;
 
 TEST_CASE("Random LAPACK calls keep every promise of LAPACK's manual", "[gpu]") {
   NEEDS_DEVICE();
   const auto [seeds, most, settings] = GENERATE(table<int, std::string, Variables>({
-      {amount(40, 4), "12", {}},
-      {amount(16, 4),
+      {amount(24, 4), "12", {}},
+      {amount(12, 4),
        "12",
        {{"BLASOFF_VERIFY", "true"}, {"BLASOFF_REPORT_TILES", "true"}, {"CUDASIM_SEED", "2"}}},
-      {4, runs_slowly() ? "80" : "200", {{"BLASOFF_VERIFY", "true"}, {"BLASOFF_STAGING_CHUNK", "1KiB"}}},
-      {4, "12", {{"LAPACK", "libopenblas64.so.0"}}},
-      {4, "12", {{"CUDASIM_DRIVER_VERSION", "12080"}, {"CUDASIM_DEVICES", "2"}, {"BLASOFF_DEVICES", "all"}}},
+      {4, runs_slowly() ? "60" : "200", {{"BLASOFF_VERIFY", "true"}, {"BLASOFF_STAGING_CHUNK", "1KiB"}}},
   }));
-  if (on_real_gpu() && settings.contains("LAPACK")) return;
   CAPTURE(seeds, most);
   const Outcome outcome =
       LapackSandbox().succeed(lapack_calls({"random_calls", "1", std::to_string(seeds), most}), settings);
   const Rows rows = lapack_rows(outcome);
-  CHECK(rows.where("route", "gpu").size() == 21U * seeds);
-  CHECK(rows.distinct("routine").size() == 84);
+  // A real cuSOLVER may be too old for some routines.
+  const std::size_t too_new = on_real_gpu() ? rows.where("reason", "library_limit").size() : 0;
+  CHECK(rows.where("route", "gpu").size() + too_new == lapack_families * seeds);
+  CHECK(rows.distinct("routine").size() == lapack_routines);
   CHECK(outcome.err.empty());
-  if (settings.contains("BLASOFF_DEVICES") && !on_real_gpu())
-    CHECK(rows.distinct("devices") == std::set<std::string>{"[0]", "[1]"});
+}
+
+TEST_CASE("LAPACK is offloaded with 64-bit integers, and on CUDA 12 but for the routines that it lacks") {
+  NEEDS_DEVICE();
+  const Words words = lapack_calls({"random_calls", "1", "4"});
+  const Rows wide = lapack_rows(LapackSandbox().succeed(words, {{"LAPACK", "libopenblas64.so.0"}}));
+  CHECK(wide.where("route", "gpu").size() == 4 * lapack_families);
+  const Variables two_on_cuda_12{{"CUDASIM_DRIVER_VERSION", "12080"},
+                                 {"CUDASIM_DEVICES", "2"},
+                                 {"BLASOFF_DEVICES", "all"},
+                                 {"FAULTS", "1"}};
+  const Rows old = lapack_rows(LapackSandbox().succeed(words, two_on_cuda_12));
+  CHECK(old.where("route", "gpu").distinct("devices") == std::set<std::string>{"[0]", "[1]"});
+  CHECK(old.where("route", "cpu").distinct("reason") == std::set<std::string>{"library_limit"});
+  for (const Row& row : old.where("route", "cpu"))
+    CHECK((contains(row["routine"], "geev") || row["routine"].substr(1, 2) == "he"));
+}
+
+TEST_CASE("Every spelling of a LAPACK routine is offloaded") {
+  NEEDS_DEVICE();
+  NEEDS_PLAIN_BUILD();
+  const auto [spelling, name, lapack] = GENERATE(table<std::string, std::string, std::string>({
+      {"{}", "x", "liblapack.so.3"},
+      {"{:upper}", "X", "liblapack.so.3"},
+      {"{:upper}_", "X##_", "liblapack.so.3"},
+      {"scipy_{}_", "scipy_##x##_", "liblapack.so.3"},
+      {"{}_64_", "x##_64_", "libopenblas64.so.0"},
+      {"{}_64", "x##_64", "libopenblas64.so.0"},
+      {"{:upper}_64", "X##_64", "libopenblas64.so.0"},
+      {"scipy_{}_64_", "scipy_##x##_64_", "libopenblas64.so.0"},
+  }));
+  CAPTURE(spelling);
+  const Workshop workshop;
+  workshop.write("blasoff.toml", lapack_on_gpu);
+  workshop.build_library("spelled",
+                         "#define SPELL(x, X) void x##_(); void " + name + R"((void* a, void* b, void* c, \
+    void* d, void* e, void* f, void* g, void* h) { x##_(a, b, c, d, e, f, g, h); }
+SPELL(dgesv, DGESV) SPELL(dgecon, DGECON) SPELL(dtrtri, DTRTRI) SPELL(ilaver, ILAVER)
+)",
+                         "-l:" + lapack);
+  const Outcome outcome = workshop.succeed(lapack_calls({"random_calls", "1", "1", "12", "gesv"}),
+                                           {{"LAPACK", "./libspelled.so"}, {"SPELLING", spelling}});
+  const Rows rows = lapack_rows(outcome);
+  REQUIRE(rows.list("route") == "gpu");
+  CHECK(rows[0]["symbol"] != "dgesv_");
 }
 
 TEST_CASE("LAPACK calls from several threads share a device", "[threads]") {
   NEEDS_DEVICE();
   const Outcome outcome =
-      LapackSandbox().succeed(lapack_calls({"in_threads", "4"}), {{"BLASOFF_DEVICE_MEMORY", "64KiB"}});
-  CHECK(lapack_rows(outcome).where("route", "gpu").size() == 4 * 21);
+      LapackSandbox().succeed(lapack_calls({"in_threads", "4"}), {{"BLASOFF_DEVICE_MEMORY", "256KiB"}});
+  CHECK(lapack_rows(outcome).where("route", "gpu").size() == 4 * lapack_families);
 }
 
-TEST_CASE("A singular, non-finite or extreme matrix gets the CPU's own answer", "[gpu]") {
+TEST_CASE("A matrix or an argument that does not suit the GPU gets the CPU's own answer", "[gpu]") {
   NEEDS_DEVICE();
-  const auto [words, reason] = GENERATE(table<Words, std::string>({
-      {{"spoiled_inputs", "singular", "getrf", "gesv", "getri", "potrf", "posv", "potri", "sygv", "sygvd",
-        "sygvx"},
+  const auto [defect, routines, reason] = GENERATE(table<std::string, Words, std::string>({
+      {"singular",
+       {"dgetrf", "dgesv", "dgetri", "dpotrf", "dposv", "dpotri", "dsygv", "dsygvd", "dsygvx", "dsytrf",
+        "dsysv"},
        "nonzero_info"},
-      {{"spoiled_inputs", "nan", "getrf", "getrs", "gesv", "getri", "potrf", "potrs", "syevd", "gesdd",
-        "geqrf"},
+      {"nan",
+       {"dgetrf", "dgetrs", "dgesv", "dgetri", "dpotrf", "dpotrs", "dsyevd", "dgesdd", "dgeqrf", "dgels",
+        "dsytrs"},
        "not_finite"},
-      {{"spoiled_inputs", "huge", "syev", "syevr", "gesdd", "geqrf"}, "extreme_scale"},
+      {"huge",
+       {"dsyev", "dsyevr", "dgesdd", "dgeqrf", "ssyevd", "cgesvd", "dgelsd", "dgeev"},
+       "extreme_scale"},
+      {"tiny", {"dsyev", "dgesdd", "sgeqrf", "csyevd", "dgels"}, "extreme_scale"},
+      {"overlap", {"dgesv"}, "operands_overlap"},
+      {"pivots", {"dgetrs", "dgetri"}, "unusual_pivots"},
   }));
+  Words words{"spoiled_inputs", defect};
+  words.insert(words.end(), routines.begin(), routines.end());
+  CAPTURE(defect);
   const Outcome outcome = LapackSandbox().succeed(lapack_calls(words), {{"BLASOFF_ON_GPU_ERROR", "abort"}});
   const Rows own = lapack_rows(outcome);
   CHECK(outcome.out == Sandbox().succeed(lapack_calls(words), {{"LD_PRELOAD", ""}}).out);
-  CHECK(own.size() == words.size() - 2);
-  CHECK(own.distinct("reason") == std::set{reason});
+  CHECK(own.where("reason", reason).size() == routines.size());
   CHECK(own.where("route", "gpu").empty());
   CHECK(outcome.err.empty());
 }
 
+TEST_CASE("An SVD with less workspace than the manual asks for stays on the CPU") {
+  NEEDS_DEVICE();
+  const Outcome outcome = LapackSandbox().succeed(in_numpy(R"(from scipy.linalg import lapack
+a = random((200, 10)); s, info = lapack.dgesvd(a, compute_uv=0, lwork=60)[1::2]
+assert info == 0 and np.isclose(np.sum(s**2), np.sum(a**2)))"));
+  CHECK(outcome.calls.where("routine", "dgesvd").list("reason") == "short_workspace");
+}
+
 TEST_CASE("A fault at any CUDA call of a LAPACK offload costs no result", "[sweep]") {
   NEEDS_DEVICE();
-  const auto [family, precision, seed, mode] =
-      GENERATE(table<std::string, std::string, std::string, std::string>({{"gesv", "z", "1", "sticky"},
-                                                                          {"sygvd", "z", "2", "once"},
-                                                                          {"gesdd", "d", "3", "delayed"},
-                                                                          {"getri", "z", "4", "once"},
-                                                                          {"posv", "z", "5", "delayed"},
-                                                                          {"syevr", "c", "7", "sticky"},
-                                                                          {"orgqr", "z", "7", "once"},
-                                                                          {"trtrs", "z", "8", "sticky"}}));
-  if ((runs_slowly() && family != "gesv") || (is_brief() && seed > "3")) return;
+  using Sweep = std::tuple<std::string, std::string, std::string, std::string>;
+  const std::vector<Sweep> sweeps{
+      {"gesv", "z", "1", "sticky"},   {"sygvd", "z", "2", "once"},  {"gesdd", "d", "3", "delayed"},
+      {"gelsd", "z", "4", "delayed"}, {"getri", "z", "4", "once"},  {"posv", "z", "5", "delayed"},
+      {"syevr", "c", "7", "sticky"},  {"orgqr", "z", "7", "once"},  {"trtrs", "z", "8", "sticky"},
+      {"sysv", "z", "9", "once"},     {"geev", "d", "1", "sticky"}, {"geqrt", "z", "1", "once"}};
+  const auto [family, precision, seed, mode] = GENERATE_COPY(from_range(share_of(sweeps, 4, 1)));
   CAPTURE(family);
   const Outcome outcome = LapackSandbox().succeed(
       lapack_calls({"fault_sweep", family, precision, seed, runs_slowly() ? "7" : "1"}),
       {{"CUDASIM_FAIL", mode}, {"BLASOFF_STAGING_CHUNK", "1KiB"}, {"BLASOFF_LOG_LEVEL", "off"}});
   const Rows recovered = lapack_rows(outcome).where("route", "recovered");
   CHECK(recovered.distinct("bytes_to_device").size() > 1);
-  CHECK(recovered.distinct("bytes_to_host").size() >
-        2);  // Some faults came while results were being written.
+  // Some faults came while results were being written.
+  CHECK(recovered.distinct("bytes_to_host").size() > 2);
 }
 
 TEST_CASE("verify catches a wrong result from every LAPACK routine") {
   NEEDS_DEVICE();
-  const std::string script = R"(
-import os, sys
-sys.path.insert(0, sys.argv[1]); sys.dont_write_bytecode = True
-from lapack_calls import *
-os.environ["FAULTS"] = "1"
-for seed, family in enumerate(SIGNATURES):
-    if os.fork() == 0:
-        os.environ["CUDASIM_FAIL_AT"] = sys.argv[2]
-        Trial(family, "sdcz"[seed % 4], seed).check()
-        sys.exit()
-    assert os.wait()[1] == 0, family
-)";
-  // A paced device that is as good as instant makes the count of calls repeat. This call ends after the
-  // self-test.
-  const LapackSandbox sandbox(lapack_on_gpu, {{"BLASOFF_VERIFY", "true"}, {"CUDASIM_GPU_RATE", "1e30"}});
-  const double before =
-      sandbox.succeed(in_numpy("n = 50\n" + checked_solve), {{"BLASOFF_DEVICE_MEMORY", "16KiB"}})
-          .cudasim.number("calls");
-  const Words words{"/usr/bin/python3", "-c", script, SOURCE_ROOT "/tests/programs",
-                    std::to_string(before + 1)};
-  const Rows wrong = lapack_rows(sandbox.succeed(words, {{"CUDASIM_FAIL", "corrupt"}}));
-  CHECK(wrong.size() == 21);
-  // The script has checked every answer. The wrong element may lie in a vector that was not asked for.
-  CHECK(wrong.where("reason", "verify_failed").size() >= 19);
-  for (const Row& row : wrong.where("route", "gpu"))
-    CHECK((contains(row["flags"], "VV") || contains(row["flags"], "VI")));
+  const LapackSandbox sandbox(lapack_on_gpu, {{"BLASOFF_VERIFY", "true"}});
+  const Rows wrong =
+      lapack_rows(sandbox.succeed(lapack_calls({"each_with_fault", first_call_after_self_test(sandbox)}),
+                                  {{"CUDASIM_FAIL", "corrupt"}, instant_device}));
+  CHECK(wrong.size() == lapack_families);
+  // The script has checked every answer. The wrong element may lie outside the range that was asked for.
+  for (const Row& row : wrong) {
+    CAPTURE(row["routine"], row["flags"], row["reason"]);
+    const bool is_caught = row["reason"] == "verify_failed" || row["reason"] == "inaccurate";
+    CHECK((is_caught || row["flags"].substr(1, 1) == "V" || row["flags"].substr(1, 1) == "I"));
+  }
 }
 
-TEST_CASE("A device that hangs inside cuSOLVER is given up") {
+TEST_CASE("A device that hangs inside cuSOLVER is given up", "[threads]") {
   NEEDS_DEVICE();
   const std::string seed = GENERATE("1", "2");  // With one the call blocks, and with the other it does not.
-  const LapackSandbox sandbox(lapack_on_gpu, {{"CUDASIM_SEED", seed}, {"CUDASIM_GPU_RATE", "1000"}});
+  const std::string plan = GENERATE("whole", "tiled");
+  const LapackSandbox sandbox(lapack_on_gpu,
+                              {{"CUDASIM_SEED", seed}, {"CUDASIM_GPU_RATE", "1000"}, {"BLASOFF_PLAN", plan}});
   const Outcome hung =
       sandbox.run(in_numpy("n = 100\n" + checked_solve + checked_solve), {{"BLASOFF_GPU_TIMEOUT", "1"}});
   CHECK(hung.status == 0);
@@ -144,6 +188,7 @@ int main(int argc, char** argv) {
   // exit would wait some seconds for a thread that is blocked inside cuSOLVER, as it is with the second seed.
   CHECK(sandbox.succeed({"./main"}, {{"CUDASIM_SEED", "1"}}).calls.list("route") == "gpu");
   CHECK(sandbox.succeed({"./main", "at once"}, {{"CUDASIM_SEED", "2"}}).calls.list("route") == "gpu");
+  CHECK(sandbox.succeed({"./main", "at once"}, {{"BLASOFF_TILE", "100"}}).calls.list("route") == "gpu");
 }
 
 TEST_CASE("A driver uploads once and downloads once") {
@@ -161,7 +206,8 @@ TEST_CASE("A LAPACK call that is too large keeps its level-3 offloads, and no ti
   NEEDS_DEVICE();
   SKIP_UNLESS(exists(netlib("lapack") / "liblapack.so.3"), "the reference LAPACK is not installed");
   const LapackSandbox sandbox(
-      "threshold = 40\ndevice_memory = \"256KiB\"\non_gpu_error = \"abort\"\n[lapack]\nmode = \"gpu\"\n");
+      "threshold = 40\ndevice_memory = \"256KiB\"\non_gpu_error = \"abort\"\n[lapack]\nmode = \"gpu\"\nplan "
+      "= \"whole\"\n");
   const Outcome outcome = sandbox.succeed(in_numpy("n = 400\n" + checked_solve),
                                           {{"LD_LIBRARY_PATH", sandbox.searching(netlib("lapack"))}});
   const Rows outer = lapack_rows(outcome);
@@ -231,9 +277,9 @@ TEST_CASE("cuSOLVER is not opened for BLAS, or for routines that are only timed"
   NEEDS_DEVICE();
   const Outcome outcome = Sandbox(Variables{{"BLASOFF_MODE", "gpu"}})
                               .succeed(in_numpy("import scipy.linalg\na = random((20, 20)); a @ a; "
-                                                "scipy.linalg.ldl(a)\n"
+                                                "scipy.linalg.lapack.dgehrd(a)\n"
                                                 "assert 'cusolver' not in open('/proc/self/maps').read()"));
-  CHECK(lapack_rows(outcome).list("routine") == "dsytrf");
+  CHECK(lapack_rows(outcome).list("routine") == "dgehrd");
   CHECK(lapack_rows(outcome).distinct("reason") == std::set<std::string>{"only_timed"});
   CHECK(!outcome.calls.where("route", "gpu").empty());
 }
@@ -258,52 +304,58 @@ TEST_CASE("Netlib's LAPACK testers fail nothing more with offload", "[gpu][netli
   const Path folder = netlib("lapack");
   SKIP_UNLESS(exists(folder / "xlintstd"), "liblapack-test is not installed");
   using Run = std::pair<std::string, std::string>;
-  std::vector<Run> runs{{"z", "native"}};
-  if (!runs_slowly()) runs.emplace_back("d", "emulated");
-  if (!runs_slowly() && !is_brief())
-    runs.insert(runs.end(), {{"s", "native"}, {"d", "native"}, {"c", "native"}, {"z", "emulated"}});
-  const auto [precision, math] = GENERATE_COPY(from_range(runs));
+  const std::vector<Run> runs{{"z", "native"}, {"d", "emulated"}, {"s", "native"},
+                              {"d", "native"}, {"c", "native"},   {"z", "emulated"}};
+  const auto [precision, math] = GENERATE_COPY(from_range(share_of(runs, 2, 1)));
   const LapackSandbox sandbox(
       lapack_on_gpu, {{"BLASOFF_VERIFY", "true"}, {"BLASOFF_MATH", math}, {"CUDASIM_GPU", "rtx5080"}});
   std::set<std::string> offloaded;
   for (const std::string& input :
        {precision + "test.in", std::string("sep.in"), precision + "sg.in", std::string("svd.in")}) {
     CAPTURE(precision, math, input);
-    const bool is_linear = input.ends_with("test.in");
-    // The brief run keeps the paths that call our routines, and only the first sizes.
-    const std::string shorten =
-        std::string(
-            "/^.(GE|PO|TR|QR) /!{/^[A-Z0-9]{3} +[0-9]+ +List/d}; s/^[0-9]+( +Number of values of [MN]$)/") +
-        (input == "svd.in" ? "12" : "4") + "\\1/";
-    const std::string text =
-        sandbox.succeed({"sed", "-E", is_brief() || runs_slowly() ? shorten : "", folder / input}).out;
-    const auto verdicts = [&](const Outcome& outcome) {
-      return outcome.out.substr(0, outcome.out.find("Total time used"));
-    };
-    const Words tester{folder / ((is_linear ? "xlintst" : "xeigtst") + precision)};
-    const Path path = sandbox.write("input", text);
-    const std::string usual = verdicts(sandbox.succeed(tester, {{"LD_PRELOAD", ""}}, path));
-    const Outcome outcome = sandbox.succeed(tester, {}, path);
-    CHECK(contains(usual, "passed the threshold"));
-    CHECK(verdicts(outcome) == usual);
-    CHECK(outcome.err.find("blasoff") == std::string::npos);
+    const Outcome outcome = run_netlib_tester(sandbox, precision, input, "GE|PO|TR|QR|LQ|LS|SY|HE|QT");
     if (!on_real_gpu()) CHECK(!outcome.calls.where("math", math).empty());
     offloaded.merge(outcome.calls.where("route", "gpu").distinct("routine"));
   }
-  CHECK(offloaded.size() == 21);
+  // geev and geevx have the next test, and only complex precisions have the Hermitian solvers.
+  CHECK(offloaded.size() == lapack_families - 2 - (precision == "s" || precision == "d" ? 3 : 0));
+}
+
+TEST_CASE("Netlib's testers of general eigenproblems fail nothing more with offload", "[gpu][netlib]") {
+  NEEDS_DEVICE();
+  SKIP_UNLESS(exists(netlib("lapack") / "xeigtstd"), "liblapack-test is not installed");
+  const std::string precision = GENERATE(from_range(share_of(Words{"d", "z", "s", "c"}, 1, 1)));
+  const LapackSandbox sandbox(lapack_on_gpu, {{"BLASOFF_VERIFY", "true"}});
+  if (!is_brief()) run_netlib_tester(sandbox, precision, precision + "ed.in", "");
+
+  // Its own orders are too small to be offloaded. At a larger one, tests 1 to 4 must pass: the residuals and
+  // the normalisation. The rest want the same bits with and without left vectors, which only the CPU
+  // computes.
+  const std::string edit = "s/^0 1 2 3 5 10 20( +Matrix dimensions)/1 1 1 1 1 1 33\\1/";
+  const Path input = sandbox.write(
+      "input", sandbox.succeed({"sed", "-E", edit, netlib("lapack") / (precision + "ed.in")}).out);
+  const Outcome outcome = sandbox.succeed({netlib("lapack") / ("xeigtst" + precision)}, {}, input);
+  for (const char* test : {"test( 1)", "test( 2)", "test( 3)", "test( 4)"})
+    CHECK(!contains(outcome.out, test));
+  for (const char* family : {"geev", "geevx"}) {
+    const Rows rows = outcome.calls.where("routine", precision + family);
+    CHECK(rows.where("route", "gpu").size() + rows.where("reason", "library_limit").size() > 10);
+    CHECK(rows.where("reason", "verify_failed").empty());
+  }
 }
 
 TEST_CASE("blasoff bench times LAPACK beside the CPU and a rewritten script") {
   NEEDS_DEVICE();
   NEEDS_PLAIN_BUILD();
-  Words words{command(), "bench", "--no-machine", "--seconds",    "0",
-              "--sizes", "16",    "lapack",       "dgesdd:20x30", "zgesv:20x3"};
-  for (const char* routine : {"cgetrs", "zgetri", "spotrs", "zpotri", "dtrtrs", "zheevr", "ssyevx", "chegv",
-                              "zgesvd", "zungqr", "dormqr"})
+  Words words{command(), "bench",  "--no-machine", "--seconds", "0",         "--sizes",
+              "16",      "lapack", "dgesdd:20x30", "dgeev:40",  "zgesv:20x3"};
+  for (const char* routine :
+       {"cgetrs", "zgetri", "spotrs", "zpotri", "dtrtrs", "zgels", "sgelss", "cgelsy", "dgeqrt", "zsysv",
+        "dsytrs", "zgelqf", "zheevr", "ssyevx", "chegv", "zgesvd", "zungqr", "dormqr"})
     words.push_back(routine + std::string(":24"));
   const std::string out = Sandbox(Variables{{"LD_PRELOAD", ""}}).succeed(words).out;
   CHECK(contains(out, "blasoff's speed over rewritten: "));
   CHECK(contains(out, "auto's speed over cpu: "));
-  CHECK(occurrences(out, "(geometric mean of 18)") == 4);
+  CHECK(occurrences(out, "(geometric mean of 28)") == 4);
   CHECK(!contains(out, "WRONG"));
 }

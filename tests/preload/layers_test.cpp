@@ -54,8 +54,10 @@ TEST_CASE("blasoff tune keeps the user's settings, and stores no simulated rate"
   const std::string script =
       "import os, numpy as np; a = np.ones((2, 2)); a @ (a + 1); os.environ['BLASOFF_MODE'] = 'cpu'\n"
       "a = np.ones((60, 60)); a @ (a + 1); a @ (a + 1)";
-  const Variables preloaded{{"LD_PRELOAD", library()}, {"BLASOFF_THRESHOLD", "50"}};
-  CHECK(sandbox.succeed({"/usr/bin/python3", "-c", script}, preloaded).calls.list("route") == "cpu gpu gpu");
+  const Variables preloaded{
+      {"LD_PRELOAD", library()}, {"BLASOFF_THRESHOLD", "50"}, {"BLASOFF_REPORT", "rows.jsonl"}};
+  sandbox.succeed({"/usr/bin/python3", "-c", script}, preloaded);
+  CHECK(read_rows(sandbox.folder() / "rows.jsonl").where("type", "call").list("route") == "cpu gpu gpu");
   sandbox.write("blasoff.toml", "report = \"stderr\"\n");
   const Outcome other = sandbox.succeed({client("random_calls"), "1", "1", "400", "400", "1", "dgemm"},
                                         {{"LD_PRELOAD", library()}, {"CUDASIM_GPU", "a100"}});

@@ -2,6 +2,7 @@
 #include <sstream>
 
 #include "support/catch.h"
+#include "support/lapack.h"
 #include "support/sandbox.h"
 
 using namespace test;
@@ -127,7 +128,12 @@ TEST_CASE("The library needs only libc, and exports only the names of BLAS, LAPA
   const std::string list = "readelf -d \"$0\" | sed -n 's/.*NEEDED.*\\[\\(.*\\)\\]/\\1/p' | grep -v '^ld'";
   CHECK(sandbox.succeed({"sh", "-c", list, library()}).out == "libc.so.6\n");
   const std::string exports = sandbox.succeed({"nm", "--dynamic", "--defined-only", library()}).out;
-  CHECK(line_count(exports) == 560 + 112 + 98 * 9 + 7 + 1);  // Every spelling of every routine, and these:
+  const std::size_t of_lapacke = occurrences(exports, "LAPACKE_");
+  const std::size_t timed_and_r = 82 + 2;
+  CHECK(of_lapacke == 10 * lapack_routines);
+  // Every spelling of every routine, and the last eight, which follow.
+  CHECK(static_cast<std::size_t>(line_count(exports)) ==
+        14 * 48 + 9 * (lapack_routines + timed_and_r) + of_lapacke + 8);
   CHECK(occurrences(exports, " blasoff_") == 7);
   CHECK(contains(exports, " __gmon_start__\n"));
 }

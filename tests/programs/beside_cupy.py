@@ -18,6 +18,7 @@ def by_svd(factors, x):
 OPERATIONS = {
     "matmul": (lambda xp, a, b: [xp.matmul(a, b)], None),
     "solve": (lambda xp, a, b: [xp.linalg.solve(a, b[0])], None),
+    "lstsq": (lambda xp, a, b: [xp.linalg.lstsq(a, b[0], rcond=None)[0]], None),
     "inv": (lambda xp, a, b: [xp.linalg.inv(a)], None),
     "cholesky": (lambda xp, a, b: [xp.linalg.cholesky(a)], lambda r, x: r[0] @ (x @ r[0])),
     "qr": (lambda xp, a, b: xp.linalg.qr(a), lambda r, x: r[0] @ (r[1] @ x)),
@@ -30,8 +31,8 @@ def is_right(name, results, a, b):
     x = b[0]
     if name == "matmul":
         return np.allclose(results[0] @ x, a @ (b @ x))
-    if name in ("solve", "inv"):
-        return np.allclose(a @ (results[0] if name == "solve" else results[0] @ x), x)
+    if name in ("solve", "lstsq", "inv"):
+        return np.allclose(a @ (results[0] @ x if name == "inv" else results[0]), x)
     return np.allclose(OPERATIONS[name][1](results, x), a @ x)
 
 

@@ -3,9 +3,12 @@
 Usage: python3 hard_matrices.py SEED [ORDER]. It must run under blasoff, with LAPACK offload forced.
 Each routine gives `info`, and the error in what a user would compute from its result. It runs twice, with offload
 on and off. `info` must be the same, and the error at most FACTOR times the CPU's, or else at the level of rounding.
+With BLASOFF_TILE set, the CPU takes over a factorisation halfway.
+So where rounding alone decides whether a Cholesky pivot is positive, `info` may differ.
 """
 
 import ctypes
+import os
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -37,6 +40,10 @@ class Case:
 
     def error_of(self, solution: Matrix) -> float:
         return relative(solution, self.x)
+
+    def is_singular(self, rounding: float) -> bool:
+        values = np.linalg.eigvalsh(self.a)
+        return bool(values[0] < rounding * values[-1])
 
     def error_of_logarithm(self, values: Matrix) -> float:
         """A graded matrix's determinant is well determined, and so shows whether its small values are right."""
@@ -177,7 +184,47 @@ def qr(case: Case) -> Outcome:
     return info, relative(q @ np.triu(factors) / lengths, case.a / lengths) + relative(product, case.a)
 
 
-TRIALS = [gesv, getrs, getri, posv, potrs, potri, trtrs, qr]
+def blocked_qr(case: Case) -> Outcome:
+    factors, t, info = case.call("geqrt", 7, case.a)
+    return info, relative(case.call("gemqrt", factors, t, np.triu(factors))[0], case.a)
+
+
+def sysv(case: Case) -> Outcome:
+    *_, solution, info = case.call("sysv", case.a, case.a @ case.x, complex_name="hesv")
+    return info, case.error_of(solution)
+
+
+def least_squares(driver: str) -> Callable[[Case], Outcome]:
+    """The matrix is stacked on itself. The rank counts as part of `info`, where it is beyond doubt."""
+
+    def trial(case: Case) -> Outcome:
+        a, order = np.vstack([case.a, case.a / 2]), len(case.a)
+        b, cutoff, length = a @ case.x, float(np.finfo(TYPES[case.precision]).eps) ** 0.6, 300 * order
+        if driver == "gels":
+            _, solution, info = case.call("gels", a, b)
+            return info, case.error_of(solution[:order])
+        if driver == "gelsd":
+            sizes = [length] * (3 if case.precision in "cz" else 2)
+            solution, _, rank, info = case.call("gelsd", a, b, *sizes, cutoff)
+        elif driver == "gelss":
+            _, solution, _, rank, _, info = case.call("gelss", a, b, cutoff)
+        else:
+            _, solution, _, rank, info = case.call("gelsy", a, b, np.zeros(order, np.int32), cutoff, length)
+        return info or -1000 * (rank == order), relative(a @ solution[:order], b)
+
+    trial.__name__ = driver
+    return trial
+
+
+def geev(case: Case) -> Outcome:
+    """A product of two symmetric matrices is not normal, and its eigenvalues are real."""
+    a = case.a * np.linspace(1, 2, len(case.a))
+    values, *_, vectors, info = case.call("geev", a, compute_vl=0)
+    return info, relative(vectors * values, a @ vectors) if case.precision in "cz" else relative(values.sum(), np.trace(a))
+
+
+TRIALS = [gesv, getrs, getri, posv, potrs, potri, trtrs, qr, blocked_qr, sysv, geev]
+TRIALS += [least_squares(driver) for driver in ("gels", "gelsd", "gelss", "gelsy")]
 TRIALS += [eigen(driver, job) for driver in ("ev", "evd", "evr", "evx") for job in "NV"]
 TRIALS += [generalised(driver) for driver in ("gv", "gvd", "gvx")]
 TRIALS += [svd(routine, vectors) for routine in ("gesdd", "gesvd") for vectors in (0, 1)]
@@ -199,7 +246,10 @@ def main(seed: str, order: str = "40") -> None:
     failures = []
     for (case, name), (cpu_info, cpu_error), (info, error) in zip(names, on_cpu, offloaded, strict=True):
         rounding = int(order) * np.finfo(TYPES[case.precision]).eps
-        is_comparable = info == 0 and np.isfinite(cpu_error)
+        is_tiled = os.environ.get("BLASOFF_TILE", "auto") != "auto" and name in ("posv", "potrs", "potri", "trtrs")
+        if is_tiled and info != cpu_info and case.name != "with a repeated point" and case.is_singular(rounding):
+            continue
+        is_comparable = info <= 0 and np.isfinite(cpu_error)
         if info != cpu_info or (is_comparable and not error <= FACTOR * max(cpu_error, rounding)):
             failures.append(
                 f"{case.precision}{name}, {case.name}: info {info} and error {error:.2g}, "

@@ -7,3 +7,6 @@ square = a' * a + 200 * eye(200);
 [q, r] = qr(a);
 results = {(a(1:200, :) + 200 * eye(200)) \ b, inv(a(1:200, :) + 200 * eye(200)), chol(square), vectors * values * vectors', u * s * v', q * r};
 printf("%.9e\n", cellfun(@(x) norm(x + 1, "fro"), results));
+printf("%.8e\n", norm(a \ a(:, 1:3) + 1), norm([a, a(:, 1)] \ a(:, 2)), norm(sort(abs(eig(a(1:200, :)))) + 1));
+[vectors, values] = eig(a(1:200, :));
+printf("%.8e\n", norm(vectors * values / vectors + 1, "fro"));

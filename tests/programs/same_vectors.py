@@ -30,6 +30,7 @@ def calls(seed: int) -> dict[str, Call]:
         "pair": lambda: list(scipy.linalg.eigh(square + square.T, symmetric)),
         "svd": lambda: list(np.linalg.svd(wide, full_matrices=False)),
         "centred": lambda: list(np.linalg.svd(square - square.mean(axis=0))),
+        "eig": lambda: list(np.linalg.eig(square)),
         "qr": lambda: list(np.linalg.qr(np.triu(square))),
     }
 

@@ -37,6 +37,14 @@ bool is_brief();
 inline bool runs_slowly() { return is_sanitized() || is_emulated(); }
 inline int amount(int usual, int when_slow) { return runs_slowly() ? when_slow : usual; }
 
+/// The cases that this run takes: the first few in a brief run, fewer under a sanitizer, and else all.
+template <class T>
+std::vector<T> share_of(std::vector<T> cases, std::size_t when_brief, std::size_t when_slow) {
+  if (is_brief()) cases.resize(std::min(cases.size(), when_brief));
+  if (runs_slowly()) cases.resize(std::min(cases.size(), when_slow));
+  return cases;
+}
+
 /// What the self-test of each device adds to cudasim's counters, and to no report.
 inline const std::map<std::string, double> self_test{
     {"kernels", 4}, {"bytes_to_device", 312}, {"bytes_to_host", 336}};

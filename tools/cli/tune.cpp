@@ -33,10 +33,20 @@ const std::vector<std::vector<Family>>& lapack_groups() {
   using enum Family;
   static const std::vector<std::vector<Family>> groups{{getrf, gesv, getri},
                                                        {potrf, posv, potri},
-                                                       {geqrf},
+                                                       {geqrf, gelqf, geqrt, gels, gelsd, gelss, gelsy},
                                                        {syevd, syev, syevr, syevx, sygv, sygvd, sygvx},
-                                                       {gesdd, gesvd}};
+                                                       {gesdd, gesvd},
+                                                       {geev, geevx},
+                                                       {sytrf, sysv, hetrf, hesv}};
   return groups;
+}
+
+std::vector<Routine> routines_of(const std::vector<Family>& group, Precision precision) {
+  std::vector<Routine> routines;
+  for (const Family family : group) {
+    if (Routine{precision, family}.exists()) routines.push_back({precision, family});
+  }
+  return routines;
 }
 
 struct TimedCall {
@@ -104,9 +114,8 @@ void measure_cpu_lapack(Assignments& rates) {
       const Routine first{precision, group.front()};
       const TimedSize timed = time_lapack(first, [](const LapackOperands& operands) { operands.run(); });
       const double rate = lapack::effort_of(square_problem(first, timed.size)).flops / timed.seconds;
-      for (const Family family : group)
-        rates.push_back(
-            {Routine{precision, family}.name(), "cpu_rate", rate_text(rate), timed_on(first, timed)});
+      for (const Routine routine : routines_of(group, precision))
+        rates.push_back({routine.name(), "cpu_rate", rate_text(rate), timed_on(first, timed)});
     }
   }
 }
@@ -158,30 +167,15 @@ class GpuTuner {
     }
   }
 
-  /// A column's latency is what is left of a call's time once the other rates are known.
+  /// A group that this cuSOLVER lacks is left out.
   void measure_lapack(Assignments& rates) const {
     const Config tuned = make_config({rates, {}});
     for (const std::vector<Family>& group : lapack_groups()) {
-      for (const Precision precision : all_precisions) {
-        const Routine first{precision, group.front()};
-        const TimedSize timed =
-            time_lapack(first, [&](const LapackOperands& operands) { gpus_.run(operands.problem()); });
-        Settings settings = tuned.of(first);
-        settings.math = Math::native;
-        settings.gpu_latency = 0;
-        const Rates model = rates_for(first, settings, host_model(), budgets_for(config_.of(first)));
-        const double rest =
-            timed.seconds - predict(square_problem(first, timed.size), settings, model).seconds;
-        const auto usual_latency = [&](Routine routine) {
-          return column_latency_of(lapack::Recipe(square_problem(routine, timed.size)).steps(), model)
-              .seconds;
-        };
-        for (const Family family : group) {
-          const Routine routine{precision, family};
-          const double latency = std::max(0.0, rest) / static_cast<double>(timed.size) *
-                                 usual_latency(routine) / usual_latency(first);
-          rates.push_back({routine.name(), "gpu_latency", rate_text(latency), timed_on(first, timed)});
-        }
+      try {
+        for (const Precision precision : all_precisions)
+          measure_latencies(routines_of(group, precision), tuned, rates);
+      } catch (const cuda::Error& refusal) {
+        if (refusal.reason != Reason::library_limit) throw;
       }
     }
   }
@@ -189,6 +183,27 @@ class GpuTuner {
   std::string name;
 
  private:
+  /// A column's latency is what is left of a call's time once the other rates are known.
+  void measure_latencies(const std::vector<Routine>& group, const Config& tuned, Assignments& rates) const {
+    const Routine first = group.front();
+    const TimedSize timed =
+        time_lapack(first, [&](const LapackOperands& operands) { gpus_.run(operands.problem()); });
+    Settings settings = tuned.of(first);
+    settings.math = Math::native;
+    settings.plan = LapackPlan::whole;
+    settings.gpu_latency = 0;
+    const Rates model = rates_for(first, settings, host_model(), budgets_for(config_.of(first)));
+    const double rest = timed.seconds - predict(square_problem(first, timed.size), settings, model).seconds;
+    const auto usual_latency = [&](Routine routine) {
+      return column_latency_of(lapack::Recipe(square_problem(routine, timed.size)).steps(), model).seconds;
+    };
+    for (const Routine routine : group) {
+      const double latency = std::max(0.0, rest) / static_cast<double>(timed.size) * usual_latency(routine) /
+                             usual_latency(first);
+      rates.push_back({routine.name(), "gpu_latency", rate_text(latency), timed_on(first, timed)});
+    }
+  }
+
   static Config plain(Config config) {
     for (Settings& settings : config.routines) {
       settings.tile.reset();
@@ -204,7 +219,7 @@ class GpuTuner {
 
 std::string crossover(Routine routine, const Settings& settings, std::span<const DeviceBudget> devices) {
   const Rates rates = rates_for(routine, settings, host_model(), devices);
-  for (std::int64_t size = 1; size < 100'000; size += 1 + size / 1000) {
+  for (std::int64_t size = 1; size < 100'000; size += 1 + size / 100) {
     const Decision decision = is_lapack(routine.family)
                                   ? decide(square_problem(routine, size), settings, rates)
                                   : decide(call_of_shape(routine, size, size, size), settings, rates);
@@ -214,12 +229,12 @@ std::string crossover(Routine routine, const Settings& settings, std::span<const
 }
 
 void print_crossovers(const Config& tuned, std::span<const DeviceBudget> devices) {
-  fmt::print("\nSquare calls are predicted to be faster on the GPU from this size:\n{:6}", "");
+  fmt::print("\nSquare calls are predicted to be faster on the GPU from this size:\n{:7}", "");
   for (const char precision : precision_letters) fmt::print("{:>8}", precision);
   for (std::size_t i = 0; i < Routine::index_count; ++i) {
     const Routine routine = Routine::at(i);
     if (is_only_timed(routine.family)) continue;
-    if (routine.precision == Precision::s) fmt::print("\n{:6}", routine.family_name());
+    if (routine.precision == Precision::s) fmt::print("\n{:7}", routine.family_name());
     fmt::print("{:>8}", routine.exists() ? crossover(routine, tuned.of(routine), devices) : "");
   }
   fmt::print("\n");

@@ -65,7 +65,7 @@ void close_with_cholesky_solves(const Problem& p, Recipe& recipe) {
 /// Overwrites a triangle with U·Uᴴ or Lᴴ·L, as LAPACK's lauum does.
 void close_with_square(Precision precision, const View& triangle, Recipe& recipe) {
   const std::int64_t order = triangle.rows;
-  if (order <= recipe.options().leaf_order) {
+  if (order <= recipe.leaf_order()) {
     const auto square = [triangle](const CpuLapackCalls& cpu) {
       std::int64_t info = 0;
       cpu.call("lauum", {&triangle.part, &triangle.rows, triangle.data, &triangle.ld, &info});
@@ -135,7 +135,8 @@ class Potrf final : public UniqueAnswerRow {
     return {Size(p.a).cube() / 3 + substitutions_effort(p, 2).flops, 1.2, 3.8};
   }
   std::optional<Reason> precheck(const Problem& p) const override {
-    return indefinite_diagonal(p.precision(), p.a);
+    if (const std::optional<Reason> reason = indefinite_diagonal(p.precision(), p.a)) return reason;
+    return repeated_row(p.precision(), p.a);
   }
   void plan(const Problem& p, Recipe& recipe) const override { plan_cholesky(p, recipe); }
 

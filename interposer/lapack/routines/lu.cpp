@@ -60,7 +60,7 @@ void close_with_solves(const Problem& p, Op op, Recipe& recipe) {
 void close_with_lu_inversion(const Problem& p, Recipe& recipe) {
   const Precision precision = p.precision();
   const Range all{0, p.n};
-  const std::int64_t width = std::min(p.n, 4 * recipe.options().leaf_order);
+  const std::int64_t width = std::min(p.n, 4 * recipe.leaf_order());
   const View scratch = recipe.scratch_like(p.a.block(all, {0, width}));
   close_with_inversion(precision, with_part(p.a, Part::upper), Diag::stored, recipe);
   for (std::int64_t first = (p.n - 1) / width * width; first >= 0; first -= width) {
@@ -144,6 +144,11 @@ double residual_of_factorisation(const Problem& before, const Problem& after) {
   return residual.worst();
 }
 
+std::optional<Reason> plainly_singular(const Problem& p) {
+  if (const std::optional<Reason> reason = zero_column(p.precision(), p.a)) return reason;
+  return repeated_row(p.precision(), p.a);
+}
+
 EffortFit lu_effort(const Problem& p) {
   return {Size(p.a).lu_flops() + substitutions_effort(p, 2).flops, 1.23, 7.6};
 }
@@ -156,7 +161,7 @@ class Getrf final : public UniqueAnswerRow {
   }
   void shape(Problem& p) const override { p.shape(p.a, p.m, p.n); }
   EffortFit effort(const Problem& p) const override { return lu_effort(p); }
-  std::optional<Reason> precheck(const Problem& p) const override { return zero_column(p.precision(), p.a); }
+  std::optional<Reason> precheck(const Problem& p) const override { return plainly_singular(p); }
   void plan(const Problem& p, Recipe& recipe) const override { plan_factorisation(p, recipe); }
   double residual(const Problem& before, const Problem& after) const override {
     return residual_of_factorisation(before, after);
@@ -175,7 +180,7 @@ class Gesv final : public UniqueAnswerRow {
   }
   std::int64_t depth(const Problem& p) const override { return std::max(p.n, p.nrhs); }
   EffortFit effort(const Problem& p) const override { return lu_effort(p); }
-  std::optional<Reason> precheck(const Problem& p) const override { return zero_column(p.precision(), p.a); }
+  std::optional<Reason> precheck(const Problem& p) const override { return plainly_singular(p); }
   void plan(const Problem& p, Recipe& recipe) const override { plan_factorisation(p, recipe); }
   double residual(const Problem& before, const Problem& after) const override {
     return residual_of_factorisation(before, after);

@@ -60,7 +60,7 @@ Call triangular_solve(Precision precision, const View& triangle, Op op, Diag dia
 // That makes X·T − I small.
 void close_with_inversion(Precision precision, const View& triangle, Diag diag, Recipe& recipe) {
   const std::int64_t order = triangle.rows;
-  if (order <= recipe.options().leaf_order) {
+  if (order <= recipe.leaf_order()) {
     const auto invert = [triangle, diag](const CpuLapackCalls& cpu) {
       std::int64_t info = 0;
       cpu.call("trtri", {&triangle.part, &diag, &triangle.rows, triangle.data, &triangle.ld, &info});

@@ -140,7 +140,8 @@ void print_ratio(const std::vector<std::string>& cases, const Json& results, con
 
 /// The cases that a contender has anything to say about. Without cuSOLVER, ours would time the CPU's LAPACK.
 BenchOptions options_for(const std::string& contender, BenchOptions options, bool has_solver) {
-  const bool takes_blas = contender != "auto" && contender != "rewritten";
+  const bool takes_blas =
+      contender != "auto" && contender != "rewritten" && contender != "whole" && contender != "tiled";
   const bool is_forced = contender == "blasoff" || contender == "native" || contender == "emulated";
   const bool takes_lapack = contender == "cpu" || (has_solver && (is_forced || !takes_blas));
   std::erase_if(options.cases, [&](const std::string& name) {
@@ -187,7 +188,7 @@ class Figures {
 
 std::vector<std::string> contender_names() {
   std::vector<std::string> names = BenchOptions{}.contenders;
-  names.insert(names.end(), {"native", "emulated", "nvblas-emulated"});
+  names.insert(names.end(), {"native", "emulated", "nvblas-emulated", "whole", "tiled"});
   return names;
 }
 
@@ -232,6 +233,8 @@ int bench(BenchOptions options) {
     if (name == "native" && has_device) add(blasoff_contender(name, {{"BLASOFF_MATH", name}}));
     if (name == "emulated" && can_emulate) add(blasoff_contender(name, {{"BLASOFF_MATH", name}}));
     if (name == "nvblas-emulated" && has_real_device && can_emulate) add(nvblas_contender(name, "", true));
+    if ((name == "whole" || name == "tiled") && has_device)
+      add(blasoff_contender(name, {{"BLASOFF_PLAN", name}}));
     if (name == "auto" && has_device) add(automatic_contender(name));
     if ((name == "resident" || name == "rewritten") && has_device) add({name, name});
   }
@@ -244,6 +247,7 @@ int bench(BenchOptions options) {
   for (const char* other : {"native", "nvblas-emulated"}) print_ratio(cases, results, "emulated", other);
   for (const char* other : {"cpu", "nvblas", "nvblas-best", "resident", "rewritten"})
     print_ratio(cases, results, "blasoff", other);
+  for (const char* other : {"whole", "rewritten"}) print_ratio(cases, results, "tiled", other);
   for (const char* other : {"cpu", "rewritten"}) print_ratio(cases, results, "auto", other);
   return all_right(options, results, has_solver) ? 0 : 1;
 }

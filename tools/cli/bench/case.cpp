@@ -95,6 +95,8 @@ Case parse_case(const std::string& text) {
   Case parsed = parse_shape(fields[0], extents);
   if (is_only_timed(parsed.routine().family))
     throw std::runtime_error(text + ": blasoff never offloads this routine");
+  if (info_of(parsed.routine().family).kind == FamilyKind::linpack)
+    throw std::runtime_error(text + ": only R has this routine; dgels and dgeqrf run the same kernels");
   if (fields.size() == 2) return parsed;
   if (fields.size() > 3 || (fields[2] != "beta1" && fields[2] != "fresh"))
     throw std::runtime_error(text + ": the extents may be followed by either beta1 or fresh");
@@ -108,8 +110,9 @@ Case parse_case(const std::string& text) {
 std::vector<std::string> lapack_cases(const std::vector<std::int64_t>& sizes) {
   std::vector<std::string> cases;
   for (const std::int64_t size : sizes) {
-    for (const char* routine : {"dgesv", "dpotrf", "dgeqrf", "dsyevd", "dgesdd"})
+    for (const char* routine : {"dgesv", "dpotrf", "dgeqrf", "dsyevd", "dgesdd", "dsysv"})
       cases.push_back(fmt::format("{}:{}", routine, size));
+    cases.push_back(fmt::format("dgelsd:{}x{}x1", 12 * size, ceil_div(size, 4)));
   }
   return cases;
 }

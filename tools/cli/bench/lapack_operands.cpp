@@ -18,14 +18,15 @@ LapackOperands::LapackOperands(const lapack::Problem& shape, void* function, Wid
   lapack::Arguments& arguments = problem_.arguments;
   problem_.width = width;
   // These are enough for every vector, and for each workspace whose length is not passed.
-  const std::int64_t vector_bytes = 64 * (shape.m + shape.n);
+  const std::int64_t vector_bytes = 512 * (shape.m + shape.n);
   const std::int64_t rwork_bytes =
       vector_bytes +
-      (signature.has(rwork) && signature.has(m) && signature.has(w) ? 56 * shape.m * shape.n : 0);
+      (signature.has(rwork) && signature.has(m) && signature.has(w) ? 56 * shape.m * shape.n + (1 << 16) : 0);
   const char* flag = shape.flags.begin();
   for (std::size_t position = 0; position < signature.size(); ++position) {
     const lapack::Parameter each = signature[position];
     arguments.at(position) = allocate(each == rwork ? rwork_bytes : vector_bytes);
+    if (each == work) arguments.set(work, allocate(vector_bytes + 16 * shape.nb * (shape.m + shape.n)));
     if (is_flag(each)) *static_cast<char*>(arguments.at(position)) = *flag++;
   }
   for (const auto& [parameter, value] : {std::pair{m, shape.m},
@@ -45,6 +46,7 @@ LapackOperands::LapackOperands(const lapack::Problem& shape, void* function, Wid
     problem_.set_integer(ld, 0, view.ld);
   }
   for (std::int64_t i = 0; signature.has(ipiv) && i < shape.k; ++i) problem_.set_integer(ipiv, i, i + 1);
+  if (signature.has(rcond)) store(routine.real_precision(), arguments[rcond], -1);
   lapack::WorkspaceQuery query(problem_, function);
   for (const auto& [space, length] : {std::pair{work, lwork}, {rwork, lrwork}, {iwork, liwork}}) {
     if (!signature.has(length)) continue;
@@ -56,7 +58,7 @@ LapackOperands::LapackOperands(const lapack::Problem& shape, void* function, Wid
   original_ = problem_ = lapack::decode(routine, width, arguments);
   for (View* input : {&original_.a, &original_.b}) input->data = allocate(input->pitch_bytes() * input->cols);
   const bool takes_any = routine.family == Family::getrf || routine.family == Family::gesv ||
-                         !problem_.w.empty() || !problem_.tau.empty();
+                         !problem_.w.empty() || !problem_.tau.empty() || signature.has(nb);
   fill(original_.a, !takes_any);
   fill(original_.b, signature.has(itype));
   for (std::int64_t j = 0; j < problem_.tau.rows; ++j) {
@@ -89,8 +91,7 @@ void LapackOperands::prepare() {
 }
 
 bool LapackOperands::result_is_right() const {
-  return problem_.integer(lapack::Parameter::info) == 0 &&
-         offloaded_row_of(problem_).residual(original_, problem_) <= 1;
+  return problem_.info() == 0 && offloaded_row_of(problem_).residual(original_, problem_) <= 1;
 }
 
 }  // namespace blasoff::tools

@@ -88,7 +88,7 @@ void Resident::download(const View& on_device, const View& result) {
 
 // A script for CuPy copies whole matrices from pageable memory, and its results arrive in fresh arrays. The
 // steps on the host, and putting the results where the check finds them, are not timed.
-double Resident::run_as_rewritten(const lapack::Problem& problem, Math math) {
+double Resident::run_as_rewritten(const lapack::Problem& problem, Math math, bool keeps_results) {
   if (!allocator_.context().solver_can_emulate()) math = Math::native;
   lapack::RecipeOptions options{.method = lapack::Method::careful, .math = math};
   const lapack::Recipe planned(problem, options);
@@ -127,9 +127,12 @@ double Resident::run_as_rewritten(const lapack::Problem& problem, Math math) {
       const std::unique_ptr<void, void (*)(void*)> memory(std::malloc(pitch * download->device.cols),
                                                           std::free);
       auto* fresh = static_cast<std::byte*>(memory.get());
+      const double before = seconds;
       timed([&] { streams().download(transfer_of(fresh, pitch, download->device)); });
+      if (keeps_results) seconds = before;
       const Copy copy{Direction::unpack, download->host, {0, download->host.cols}, fresh, pitch};
       copy_columns(copy, copy.cols);
+      if (download->scan != nullptr) download->scan->add(problem.precision(), download->host);
     } else if (const auto* clear = std::get_if<lapack::Clear>(&step)) {
       timed([&] { streams().clear({clear->device.data, clear->device.end()}); });
     } else if (const auto* kernel = std::get_if<lapack::SolverKernel>(&step)) {

@@ -23,7 +23,8 @@ class Resident {
   /// A LAPACK call as a script that was rewritten for CuPy makes it: plain copies of whole matrices from
   /// pageable memory, cuSOLVER, and copies back into new arrays. Gives the seconds, which leave out storing
   /// the results.
-  double run_as_rewritten(const lapack::Problem& problem, Math math);
+  /// With `keeps_results`, they stay on the device for a further step, and their copies are not timed either.
+  double run_as_rewritten(const lapack::Problem& problem, Math math, bool keeps_results);
   std::string describe_solver() const { return allocator_.context().describe_solver(); }
 
   /// Bytes a second in each direction that is in use.

@@ -8,7 +8,7 @@
 #include "lapack_operands.h"
 #include "loaded_blas.h"
 #include "operands.h"
-#include "plan/cost.h"
+#include "plan/lapack_cost.h"
 #include "resident.h"
 #include "system/processors.h"
 #include "timing.h"
@@ -50,8 +50,7 @@ Json measure_lapack(LapackOperands& operands, double budget, Time time) {
 }
 
 /// The arithmetic that blasoff would give the call, so that its rivals on the GPU are at their best too.
-template <class Work>
-Math math_for(const Work& work, const Config& config) {
+Math math_for(const Call& work, const Config& config) {
   const Settings& settings = config.of(work.routine);
   return predict(work, settings, rates_for(work.routine, settings, host_model(), budgets_for(settings))).math;
 }
@@ -62,11 +61,19 @@ void measure_rewritten(const Config& config, const std::vector<std::string>& cas
   for (const std::string& name : cases) {
     const Case description = parse_case(name);
     if (!description.problem) continue;
-    LapackOperands operands(*description.problem, loaded_routine(description.routine()));
-    const Math math = math_for(operands.problem(), config);
-    print(
-        measure_lapack(operands, budget, [&] { return resident.run_as_rewritten(operands.problem(), math); }),
-        name);
+    lapack::Problem problem = *description.problem;
+    // CuPy's lstsq takes the SVD with both sets of vectors, and only the solution comes back.
+    const bool is_lstsq = problem.arguments.has(lapack::Parameter::rank);
+    if (is_lstsq)
+      problem = lapack::problem_of_shape({problem.precision(), Family::gesvd}, problem.m, problem.n,
+                                         problem.k, 0, "SS");
+    LapackOperands operands(problem, loaded_routine(problem.routine));
+    const Settings& settings = config.of(problem.routine);
+    const Rates rates = rates_for(problem.routine, settings, host_model(), budgets_for(settings));
+    const std::optional<LapackPrediction> whole = predict(problem, lapack::Method::careful, settings, rates);
+    if (!whole || whole->refusal == Reason::library_limit) continue;
+    const auto time = [&] { return resident.run_as_rewritten(operands.problem(), whole->math, is_lstsq); };
+    print(measure_lapack(operands, budget, time), name);
   }
 }
 
