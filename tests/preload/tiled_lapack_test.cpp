@@ -6,7 +6,8 @@ using namespace test;
 
 namespace {
 
-const Words tiled_families{"getrf", "gesv", "getrs", "getri", "potrf", "posv", "potrs", "potri", "trtrs"};
+const Words tiled_families{"getrf", "gesv",  "getrs", "getri", "potrf",
+                           "posv",  "potrs", "potri", "trtrs", "trtri"};
 
 Words tiled_calls(Words words) {
   words.insert(words.end(), tiled_families.begin(), tiled_families.end());

@@ -139,6 +139,11 @@ def trtrs(case: Case, factor: Matrix) -> float:
     return case.error_of(case.call("trtrs", factor, factor @ case.x)[0])
 
 
+@from_cholesky
+def trtri(case: Case, factor: Matrix) -> float:
+    return case.error_of(case.call("trtri", factor)[0] @ (factor @ case.x))
+
+
 def eigen(driver: str, job: str) -> Callable[[Case], Outcome]:
     def trial(case: Case) -> Outcome:
         options = {"compute_v": int(job == "V"), "lower": 1}
@@ -223,7 +228,7 @@ def geev(case: Case) -> Outcome:
     return info, relative(vectors * values, a @ vectors) if case.precision in "cz" else relative(values.sum(), np.trace(a))
 
 
-TRIALS = [gesv, getrs, getri, posv, potrs, potri, trtrs, qr, blocked_qr, sysv, geev]
+TRIALS = [gesv, getrs, getri, posv, potrs, potri, trtrs, trtri, qr, blocked_qr, sysv, geev]
 TRIALS += [least_squares(driver) for driver in ("gels", "gelsd", "gelss", "gelsy")]
 TRIALS += [eigen(driver, job) for driver in ("ev", "evd", "evr", "evx") for job in "NV"]
 TRIALS += [generalised(driver) for driver in ("gv", "gvd", "gvx")]
@@ -246,7 +251,7 @@ def main(seed: str, order: str = "40") -> None:
     failures = []
     for (case, name), (cpu_info, cpu_error), (info, error) in zip(names, on_cpu, offloaded, strict=True):
         rounding = int(order) * np.finfo(TYPES[case.precision]).eps
-        is_tiled = os.environ.get("BLASOFF_TILE", "auto") != "auto" and name in ("posv", "potrs", "potri", "trtrs")
+        is_tiled = os.environ.get("BLASOFF_TILE", "auto") != "auto" and name in ("posv", "potrs", "potri", "trtrs", "trtri")
         if is_tiled and info != cpu_info and case.name != "with a repeated point" and case.is_singular(rounding):
             continue
         is_comparable = info <= 0 and np.isfinite(cpu_error)

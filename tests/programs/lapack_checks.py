@@ -71,6 +71,18 @@ def check_triangular(t: Trial) -> None:
     t.close(op(a, trans) @ x, b)
 
 
+def check_triangular_inverse(t: Trial) -> None:
+    a, diag = np.where(t.triangle(), t.definite() / t.n, 0), t.pick("NU")
+    stored = t.stored(a, t.triangle(), t.triangle())
+    t.call(a=stored, diag=diag)
+    inverse = np.where(t.triangle(), stored, 0)
+    if diag == "U":
+        assert np.array_equal(np.diag(inverse), np.diag(a).astype(t.type))
+        np.fill_diagonal(a, 1)
+        np.fill_diagonal(inverse, 1)
+    t.close(inverse @ a, np.eye(t.n))
+
+
 def bunch_kaufman_product(t: Trial, factors: Array, pivots: Array) -> Array:
     mirror = "C" if t.family.startswith("he") else "T"
     n, is_upper = t.n, t.uplo == "U"
@@ -306,6 +318,7 @@ CHECKS: dict[str, Callable[[Trial], None]] = {
         check_lu: "getrf getrs gesv getri",
         check_cholesky: "potrf potrs posv potri",
         check_triangular: "trtrs",
+        check_triangular_inverse: "trtri",
         check_eigen: "syev syevd syevr syevx sygv sygvd sygvx",
         check_svd: "gesdd gesvd",
         check_qr: "geqrf gelqf geqrt",

@@ -38,6 +38,7 @@ SIGNATURES = {
     "potrs": "uplo n nrhs a lda b ldb",
     "posv": "uplo n nrhs a lda b ldb",
     "potri": "uplo n a lda",
+    "trtri": "uplo diag n a lda",
     "trtrs": "uplo trans diag n nrhs a lda b ldb",
     "syev": f"{EIGEN} work lwork rwork",
     "syevd": f"{EIGEN} work lwork rwork lrwork iwork liwork",

@@ -1,4 +1,4 @@
-// Triangular systems.
+// Triangular systems and inverses.
 #include "lapack/routines/triangular.h"
 
 #include "lapack/guards.h"
@@ -50,6 +50,50 @@ class Trtrs final : public UniqueAnswerRow {
   }
 };
 
+class Trtri final : public UniqueAnswerRow {
+ public:
+  Signature signature(Precision precision) const override {
+    using enum Parameter;
+    return {precision, {uplo, diag, n, a, lda}};
+  }
+  void shape(Problem& p) const override { p.shape(p.a, p.n, p.n, p.triangle()); }
+  EffortFit effort(const Problem& p) const override { return {Size(p.a).cube() / 3, 1.5, 8}; }
+  std::optional<Reason> precheck(const Problem& p) const override { return singular_triangle(p); }
+
+  // LAPACK's trtri makes X·T − I small, which cuSOLVER's does not promise. So this solves X·T = I. Each panel
+  // of X's rows needs only the part of T beside its own nonzeros, which saves most of the flops.
+  void plan(const Problem& p, Recipe& recipe) const override {
+    if (recipe.is_tiled()) {
+      close_with_inversion(p.precision(), p.a, p.diag, recipe);
+      return;
+    }
+    const View inverse = recipe.identity(p.n);
+    const View a = recipe.send(p.a);
+    const std::int64_t height = ceil_div(p.n, 8);
+    for (std::int64_t first = 0; first < p.n; first += height) {
+      const Range rows{first, std::min(height, p.n - first)};
+      const Range columns = a.part == Part::upper ? Range{first, p.n - first} : Range{0, rows.end()};
+      recipe.add(triangular_solve(p.precision(), a.diagonal_block(columns), Op::none, p.diag,
+                                  inverse.block(rows, columns), Side::right));
+    }
+    // A unit diagonal is not stored, so the program's own values there must stay.
+    if (p.diag == Diag::unit) recipe.copy(diagonal_of(a), diagonal_of(inverse));
+    recipe.fetch(p.a, with_part(inverse, a.part));
+  }
+
+  double residual(const Problem& before, const Problem& after) const override {
+    Residual residual(before);
+    const Probe x = residual.probe(before.n);
+    const Structure structure = structure_of(before);
+    const Probe product = x.times(before.a, Op::none, structure).times(after.a, Op::none, structure);
+    // Some libraries multiply the inverses of blocks, which costs the triangle's condition.
+    const double condition =
+        x.times(before.a, Op::none, structure).largest() * x.times(after.a, Op::none, structure).largest();
+    residual.expect_equal(product, x, std::max(1.0, condition));
+    return residual.worst();
+  }
+};
+
 }  // namespace
 
 Call triangular_solve(Precision precision, const View& triangle, Op op, Diag diag, const View& b, Side side) {
@@ -91,5 +135,6 @@ EffortFit substitutions_effort(const Problem& p, double triangles) {
 }
 
 BLASOFF_OFFLOADED_ROUTINE(sdcz, trtrs, trtrs, Trtrs())
+BLASOFF_OFFLOADED_ROUTINE(sdcz, trtri, trtri, Trtri())
 
 }  // namespace blasoff::lapack
