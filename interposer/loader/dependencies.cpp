@@ -37,7 +37,8 @@ constinit std::atomic<std::size_t> handle_count_offset = 0;
   return *reinterpret_cast<const unsigned int*>(static_cast<const char*>(object) + offset);
 }
 
-/// It is the word that one more `dlopen` raises, and its `dlclose` lowers.
+/// Finds `handle_count_offset`. The count is the word that one more `dlopen` raises, and its `dlclose`
+/// lowers.
 void find_handle_count(const char* path, const void* object, Close* close) {
   std::array<unsigned int, 256> before{};  // Every `link_map` is longer than this.
   for (std::size_t i = 0; i < before.size(); ++i) before[i] = word_of(object, i * sizeof before[0]);
@@ -67,7 +68,7 @@ class Reach {
   std::bitset<8192> members_;
 };
 
-/// Whether the two keep only each other loaded.
+/// Whether the importer and the provider are kept loaded only by each other.
 bool is_in_dead_circle(const Dependency& dependency) {
   Reach from_provider;
   from_provider.add(dependency.provider);
@@ -80,7 +81,8 @@ bool is_in_dead_circle(const Dependency& dependency) {
   return !alive.has(dependency.importer);
 }
 
-/// Not if whatever keeps the importer loaded needs the provider too, as is usual.
+/// Whether we must hold a reference to the provider. Usually we need not, because whatever keeps the importer
+/// loaded needs the provider too.
 bool must_be_kept(const Dependency& dependency) {
   if (position_of(dependency.importer) < 0 || position_of(dependency.provider) < 0) return false;
   bool has_own_scope = false;
@@ -91,10 +93,32 @@ bool must_be_kept(const Dependency& dependency) {
     has_own_scope = true;
     all_have_provider = all_have_provider && scope->has(dependency.provider);
   }
-  // Another object may keep it that has no scope in common with it.
+  // An object that shares no scope with the importer may still keep it loaded, by a dependency of ours.
   const auto keeps_importer = [&](const Dependency& each) { return each.provider == dependency.importer; };
   if (has_own_scope && all_have_provider && std::ranges::none_of(known(), keeps_importer)) return false;
   return !is_in_dead_circle(dependency);
+}
+
+/// Updates `is_kept` in the last dependency where it is out of date, and returns that dependency. Its
+/// provider is null if there is none. Drops the dependencies of unloaded importers on the way. Needs the
+/// objects held.
+Dependency update_one() {
+  Dependency changed{};
+  std::size_t i = dependency_count;
+  while (i > 0 && changed.provider == nullptr) {
+    --i;
+    Dependency& each = dependencies[i];
+    const bool keeps = must_be_kept(each);
+    if (each.is_kept != keeps) {
+      each.is_kept = keeps;
+      changed = each;
+    }
+    if (position_of(each.importer) < 0) {
+      --dependency_count;
+      each = dependencies[dependency_count];
+    }
+  }
+  return changed;
 }
 
 /// Takes or drops one reference, and says whether it did. The loader may not be called with the objects held.
@@ -102,14 +126,8 @@ bool settle_one(Close* close) {
   Dependency changed{};
   std::array<char, PATH_MAX> path{};
   with_objects_held([&] {
-    for (std::size_t i = dependency_count; i-- > 0 && changed.provider == nullptr;) {
-      Dependency& each = dependencies[i];
-      if (const bool keeps = must_be_kept(each); std::exchange(each.is_kept, keeps) != keeps) {
-        changed = each;
-        if (keeps) std::string_view(each.provider->l_name).copy(path.data(), path.size() - 1);
-      }
-      if (position_of(each.importer) < 0) each = dependencies[--dependency_count];
-    }
+    changed = update_one();
+    if (changed.is_kept) std::string_view(changed.provider->l_name).copy(path.data(), path.size() - 1);
   });
   if (changed.provider == nullptr) return false;
   if (!changed.is_kept) {
@@ -117,7 +135,7 @@ bool settle_one(Close* close) {
   } else if (const void* handle = dlopen(path.data(), RTLD_LAZY | RTLD_NOLOAD)) {
     if (handle_count_offset == 0) find_handle_count(path.data(), handle, close);
   } else {
-    // Another thread has just unloaded it.
+    // Another thread has just unloaded the provider.
     with_objects_held([&] {
       for (Dependency& each : known()) each.is_kept = each.is_kept && each.provider != changed.provider;
     });
@@ -132,8 +150,9 @@ void note_dependency(const link_map* importer, const link_map* provider) {
   const bool is_known = std::ranges::any_of(
       std::span(dependencies).first(dependency_count),
       [&](const auto& each) { return each.importer == importer && each.provider == provider; });
-  if (!is_known && dependency_count < dependencies.size())
-    dependencies[dependency_count++] = {importer, provider, false};
+  if (is_known || dependency_count == dependencies.size()) return;
+  dependencies[dependency_count] = {importer, provider, false};
+  ++dependency_count;
 }
 
 bool is_missed(const link_map* provider) {

@@ -1,19 +1,19 @@
-// An object that has been bound to another keeps it loaded. The loader sees to that for the references that
-// it binds, and we must for those that we do.
+// An object that has been bound to another must keep that one loaded. The loader sees to this for the
+// references that it binds. blasoff must do the same for the GOT entries that it writes itself.
 #pragma once
 
 #include <link.h>
 
 namespace blasoff::loader {
 
-/// Needs the objects held.
+/// Records that `importer` has been bound to `provider`. Needs `with_objects_held`.
 void note_dependency(const link_map* importer, const link_map* provider);
-/// Likewise. Whether an importer has outlived this unloaded object, for a reason of the loader's that we
-/// cannot see.
+/// Whether an importer of this unloaded provider is still loaded, for a reason of the loader's that we cannot
+/// see. Needs `with_objects_held`.
 bool is_missed(const link_map* provider);
 
 using Close = int(void*);
-/// `close(handle)`, as it would go if the loader knew of those dependencies.
+/// Calls `close(handle)`, and unloads what the loader would unload if it knew of the noted dependencies.
 int close_minding_dependencies(Close* close, void* handle);
 
 }  // namespace blasoff::loader

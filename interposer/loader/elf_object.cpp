@@ -36,6 +36,12 @@ const T* at_offset(const void* base, std::size_t offset) {
   return reinterpret_cast<const T*>(static_cast<const char*>(base) + offset);
 }
 
+/// Follows a link in a list of symbol versions, where an offset of 0 marks the end.
+template <class T>
+const T* next_in_list(const T* entry, std::size_t offset) {
+  return offset == 0 ? nullptr : at_offset<T>(entry, offset);
+}
+
 }  // namespace
 
 ElfObject::ElfObject(const link_map* map) : map_(map) {
@@ -86,14 +92,15 @@ bool ElfObject::read(const Elf64_Rela& relocation, Reference& reference) const {
 const char* ElfObject::version_named(Elf64_Half index) const {
   if (index <= VER_NDX_GLOBAL) return nullptr;
   for (const Elf64_Verdef* each = defined_versions_; each != nullptr;
-       each = each->vd_next == 0 ? nullptr : at_offset<Elf64_Verdef>(each, each->vd_next)) {
+       each = next_in_list(each, each->vd_next)) {
     if (each->vd_ndx == index) return strings_ + at_offset<Elf64_Verdaux>(each, each->vd_aux)->vda_name;
   }
   for (const Elf64_Verneed* file = needed_versions_; file != nullptr;
-       file = file->vn_next == 0 ? nullptr : at_offset<Elf64_Verneed>(file, file->vn_next)) {
+       file = next_in_list(file, file->vn_next)) {
     const auto* each = at_offset<Elf64_Vernaux>(file, file->vn_aux);
-    for (Elf64_Half i = 0; i < file->vn_cnt; ++i, each = at_offset<Elf64_Vernaux>(each, each->vna_next)) {
+    for (Elf64_Half i = 0; i < file->vn_cnt; ++i) {
       if ((each->vna_other & ~hidden_version) == index) return strings_ + each->vna_name;
+      each = at_offset<Elf64_Vernaux>(each, each->vna_next);
     }
   }
   return nullptr;
@@ -123,8 +130,9 @@ void ElfObject::for_each_in_chain(const char* name, Visitor visit) const {
       hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fff'ffff;
     }
     const std::uint32_t* links = old_hash_ + 2 + old_hash_[0];
-    for (std::uint32_t index = old_hash_[2 + hash % old_hash_[0]]; index != 0 && !visit(index);)
-      index = links[index];
+    for (std::uint32_t index = old_hash_[2 + hash % old_hash_[0]]; index != 0; index = links[index]) {
+      if (visit(index)) return;
+    }
   }
 }
 
@@ -140,7 +148,8 @@ const Elf64_Sym* ElfObject::find(const SymbolName& name) const {
     const Elf64_Half version = entry & ~hidden_version;
     if (name.version != nullptr) {
       const char* own = version_named(version);
-      if (own != nullptr ? std::strcmp(own, name.version) == 0 : entry == version) found = &symbol;
+      const bool matches = own != nullptr ? std::strcmp(own, name.version) == 0 : entry == version;
+      if (matches) found = &symbol;
     } else if (version <= VER_NDX_GLOBAL + (name.is_relocation ? 1 : 0)) {
       found = &symbol;
     } else if (entry == version) {

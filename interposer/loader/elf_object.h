@@ -21,8 +21,8 @@ struct SymbolName {
 /// A word that the loader fills with the address of a symbol.
 struct Reference {
   enum class Kind : std::uint8_t {
-    call,     ///< It may be left until the first call.
-    address,  ///< The program can see it, and compare it.
+    call,     ///< A GOT entry for calls, which the loader may leave unbound until the first.
+    address,  ///< A function's or variable's address, which the program can see and compare.
     copy,     ///< Not a word, but the program's own copy of a variable.
   } kind;
   void** entry;
@@ -56,7 +56,8 @@ class ElfObject {
   void for_each_reference(Visitor visit) const {
     for (const auto relocations : {data_relocations_, call_relocations_}) {
       for (const Elf64_Rela& relocation : relocations) {
-        if (Reference reference{}; read(relocation, reference)) visit(reference);
+        Reference reference{};
+        if (read(relocation, reference)) visit(reference);
       }
     }
   }

@@ -38,7 +38,7 @@ bool GotWriter::open(void* first) {
   return is_data;
 }
 
-// Other threads may be calling through it.
+// The store is atomic because other threads may be calling through the entry.
 [[gnu::no_sanitize("address", "thread")]] bool GotWriter::write(void** entry, void* value) {
   if (!open(static_cast<void*>(entry))) return false;
   __atomic_store_n(entry, value, __ATOMIC_RELEASE);

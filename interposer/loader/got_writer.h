@@ -6,11 +6,11 @@
 
 namespace blasoff::loader {
 
-/// The loader may be filling it in on another thread.
+/// Reads atomically, because the loader may be binding the entry on another thread.
 void* read_got_entry(void* const* entry);
 
-/// Changes words that the loader has filled in. Pages that it then made read-only are so again when this
-/// ends. Code is never written. Needs the objects held.
+/// Changes an object's GOT entries. RELRO pages are made writable as needed, and read-only again when the
+/// writer is destroyed. Code is never written. Needs `with_objects_held`.
 class GotWriter {
  public:
   explicit GotWriter(const link_map* object) : object_(object) {}
@@ -18,7 +18,7 @@ class GotWriter {
   GotWriter(const GotWriter&) = delete;
   GotWriter& operator=(const GotWriter&) = delete;
 
-  /// False if the memory cannot be written.
+  /// Makes the memory at this address writable. False if that cannot be done.
   bool open(void* first);
   bool write(void** entry, void* value);
 

@@ -29,7 +29,7 @@ class NeededObjects {
   std::size_t count_ = 0;
 };
 
-/// The object whose `dlopen` brought this one in. The loader lists that first, and then what it needs.
+/// The object whose `dlopen` brought `object` in. The loader lists that root first, and then what it needs.
 const link_map* root_of(const link_map* object) {
   const link_map* root = object;
   for (const link_map* earlier = object->l_prev; earlier != nullptr; earlier = earlier->l_prev) {

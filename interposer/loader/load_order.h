@@ -1,5 +1,5 @@
 // Symbol lookup for a glibc whose private records blasoff cannot read. It uses only the public list of loaded
-// objects and their DT_NEEDED entries. All of this needs the objects held.
+// objects and their DT_NEEDED entries. All of this needs `with_objects_held`.
 #pragma once
 
 #include "loader/scopes.h"

@@ -112,8 +112,8 @@ const link_map* object_holding(const void* address) {
   with_objects_held([&] {
     for_each_header([&](const dl_phdr_info& info) {
       if (!is_within(info, address)) return true;
-      for (holder = first_object(); holder != nullptr && !is_within(info, holder->l_ld);)
-        holder = holder->l_next;
+      holder = first_object();
+      while (holder != nullptr && !is_within(info, holder->l_ld)) holder = holder->l_next;
       return false;
     });
   });
@@ -129,17 +129,19 @@ const link_map* our_object() {
 void note_start() {
   with_objects_held([] {
     int count = 0;
-    bool is_ahead_of_libc = false;  // As a preload is, and a library that is linked; `dlopen` comes later.
-    for (const link_map* each = first_object(); each != nullptr; each = each->l_next, ++count) {
+    // A preloaded or linked library comes before libc in the list. One from `dlopen` comes after.
+    bool is_ahead_of_libc = false;
+    for (const link_map* each = first_object(); each != nullptr; each = each->l_next) {
       if (count > position_of(our_object()) && ElfObject(each).soname() == "libc.so.6")
         is_ahead_of_libc = true;
+      ++count;
     }
     if (is_ahead_of_libc) permanent_count = count;
   });
 }
 
 bool is_permanent(const link_map* object) {
-  // That part of the list never changes.
+  // The first `permanent_count` objects of the list never change, so this needs no lock.
   const link_map* each = first_object();
   for (int count = permanent_count; count > 0; --count) {
     if (each == object) return true;
@@ -155,11 +157,11 @@ std::span<const std::byte> loader_state() {
     with_objects_held([] {
       for (const link_map* each = first_object(); each != nullptr && first == nullptr; each = each->l_next) {
         const ElfObject object(each);
-        if (const Elf64_Sym* symbol =
-                object.soname().starts_with("ld") ? object.find({"_rtld_global"}) : nullptr) {
-          size = symbol->st_size;
-          first = static_cast<const std::byte*>(object.address_of(*symbol));
-        }
+        if (!object.soname().starts_with("ld")) continue;
+        const Elf64_Sym* symbol = object.find({"_rtld_global"});
+        if (symbol == nullptr) continue;
+        size = symbol->st_size;
+        first = static_cast<const std::byte*>(object.address_of(*symbol));
       }
     });
   }

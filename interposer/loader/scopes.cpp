@@ -25,7 +25,7 @@ struct ScopeFields {
   const Scope* own;
 };
 
-/// Where in a `link_map` those are, or 0.
+/// The offsets in a `link_map` of `ScopeFields` and of the object's own scope, or 0 if they are not known.
 struct Layout {
   std::ptrdiff_t fields = 0;
   std::ptrdiff_t own_scope = 0;
@@ -57,7 +57,8 @@ Layout find_layout() {
 
 const Layout& layout() {
   static constinit std::optional<Layout> known;
-  return known ? *known : known.emplace(find_layout());
+  if (!known) known = find_layout();
+  return *known;
 }
 
 // A `dlopen` on another thread may replace a list while we read it, so each entry is checked afterwards.

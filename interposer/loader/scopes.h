@@ -1,4 +1,4 @@
-// The lists in which the loader looks for an object's symbols. All of this needs the objects held.
+// The lists in which the loader looks for an object's symbols. All of this needs `with_objects_held`.
 //
 // glibc has no call that gives them: `dlsym` finds our own exports, takes other versions than a relocation
 // does, and clears `dlerror`. So they are read from its own records, whose layout is checked first.
@@ -14,7 +14,8 @@ struct Definition {
   const Elf64_Sym* symbol = nullptr;
   void* address = nullptr;
   /// Set only where glibc's layout is unknown: another library has the name too, and would come first if it
-  /// was opened with RTLD_GLOBAL. The rest is then the definition in the importer's own group, if any.
+  /// was opened with RTLD_GLOBAL. The other members then describe the definition in the importer's own group,
+  /// if any.
   bool is_doubtful = false;
 
   explicit operator bool() const { return object != nullptr; }
@@ -32,13 +33,12 @@ struct Scope {
 /// needed libraries is known, and the three functions below give null.
 bool scopes_are_known();
 inline constexpr std::string_view unknown_layout_text =
-    "this glibc's layout is not recognised, so a call that several loaded libraries could serve is left to "
-    "the "
-    "loader, and is not offloaded";
+    "this glibc's layout is not recognised, so a call that several loaded libraries could serve "
+    "is left to the loader, and is not offloaded";
 const Scope* global_scope();
 /// What `dlsym` searches for this handle. Null unless the object has itself been opened.
 const Scope* scope_of_handle(const link_map* object);
-/// The one at this place in the order in which the object's references are looked up, or null.
+/// The scope at index `place` in the order in which the object's references are looked up, or null.
 const Scope* scope_of(const link_map* object, std::size_t place);
 
 /// Says which objects a search is to pass over.
@@ -53,7 +53,7 @@ Definition find_by_handle(const link_map* object, const SymbolName& name, Skip s
 Definition find_for(const link_map* importer, const SymbolName& name, Skip skip);
 
 /// Asks the loader whether a global library has the name, and gives the address that the reference really
-/// leads to, or null. The objects must not be held.
+/// leads to, or null. Must be called outside `with_objects_held`.
 void* settle_doubt(const Definition& doubtful, const char* name);
 
 }  // namespace blasoff::loader

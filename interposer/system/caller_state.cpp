@@ -75,7 +75,8 @@ CallerState::~CallerState() {
   errno = errno_;
 }
 
-// A jump from a handler keeps the handler's floating-point state, with us as without.
+// Without blasoff, a jump from a signal handler keeps the handler's floating-point state. So this does not
+// restore the program's.
 void CallerState::after_jump() const {
   innermost = outer_;
   pthread_setcancelstate(cancel_state_, nullptr);

@@ -21,8 +21,8 @@ class FloatingPointState {
   std::uint64_t status_ = 0;
 };
 
-/// While this lives, our arithmetic has the default state and the thread cannot be cancelled. Afterwards
-/// those and `errno` are as they were.
+/// While this lives, our arithmetic has the default floating-point state and the thread cannot be cancelled.
+/// Afterwards the floating-point state, the cancellation state and `errno` are as they were.
 class CallerState {
  public:
   CallerState();
@@ -32,8 +32,8 @@ class CallerState {
 
   bool rounds_to_nearest() const { return programs_.rounds_to_nearest(); }
 
-  /// The CPU BLAS runs between these, in the program's own state. They are no object, since an xerbla may
-  /// throw past them.
+  /// The CPU BLAS runs between these two calls, in the program's own floating-point state. They are not a
+  /// scoped object, because an xerbla may throw past them.
   static CallerState* hand_over();
   static void take_back(CallerState* state);
 

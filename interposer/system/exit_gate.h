@@ -10,7 +10,7 @@ namespace blasoff {
 
 class ExitGate {
  public:
-  /// `exit` waits for every pass. Its holder may enter CUDA if it then finds the gate open.
+  /// `exit` waits until no pass is held. A pass's holder may enter CUDA if it then finds the gate open.
   class Pass {
    public:
     explicit Pass(ExitGate& gate);
@@ -26,16 +26,16 @@ class ExitGate {
 
   /// Has `exit` close the gate before it runs the handlers that CUDA has registered so far.
   void arm();
-  /// cuBLAS registers more as it first needs each kind of kernel, so one of a new kind arms the gate
-  /// again. `kind` is any hash.
+  /// cuBLAS registers more exit handlers when it first needs each kind of kernel, so the first kernel of each
+  /// kind arms the gate again. `kind` is any hash.
   void arm_after(std::size_t kind);
   /// For the main thread, as it begins to exit and before any handler. All other threads' offloads stop for
   /// good, even one that is just now making cuBLAS register a handler.
   void stop_other_threads();
 
   bool is_closed() const { return closed_; }
-  /// An offload for the calling thread watches one of these, and stops. The later one is for work that only a
-  /// GPU can finish.
+  /// An offload for the calling thread watches one of these flags, and stops when it is set. `last_stop_flag`
+  /// is set later, and is for work that only a GPU can finish.
   const std::atomic<bool>& stop_flag() const;
   const std::atomic<bool>& last_stop_flag() const { return closed_; }
   /// `exit` is not to wait for this many more passes, whose threads are stuck on a device that hangs.

@@ -14,7 +14,7 @@ namespace blasoff {
 
 using FutexWord = std::atomic<std::uint32_t>;
 
-/// It may also return for no reason.
+/// Sleeps while `word` holds `value`, for at most `limit`. It may also return for no reason.
 inline void sleep_while(const FutexWord& word, std::uint32_t value,
                         std::chrono::nanoseconds limit = std::chrono::hours(1)) {
   constexpr long second = 1'000'000'000;

@@ -75,7 +75,7 @@ HostMemoryClaim::HostMemoryClaim(std::int64_t bytes) {
   if (bytes < least_checked_bytes) return;
   // The ranks of a job tend to make the same call at the same moment, and each sees the same room.
   const std::int64_t share = available_bytes() / node_rank().count;
-  const std::int64_t claimed = claimed_bytes += bytes;
+  const std::int64_t claimed = claimed_bytes.fetch_add(bytes) + bytes;
   if (claimed > share - share / 8) {
     claimed_bytes -= bytes;
     throw std::bad_alloc();

@@ -1,7 +1,7 @@
 // Taking host memory without getting the job killed.
 //
-// Linux grants an allocation that it cannot back, and kills the process when the pages are touched. So a
-// large one is first held against what the cgroup and the machine have left.
+// Linux grants an allocation that it cannot back, and kills the process when the pages are touched. So the
+// size of a large allocation is first compared with what the cgroup and the machine have left.
 #pragma once
 
 #include <cstddef>

@@ -12,8 +12,9 @@ extern "C" void _pthread_cleanup_pop(_pthread_cleanup_buffer* buffer, int runs_h
 
 namespace blasoff {
 
-/// Calls `owner.after_jump()` if a jump leaves this behind. It must be on the stack, and end in the reverse
-/// order of its making. No exception of the program's may pass it.
+/// Calls `owner.after_jump()` if a `longjmp` leaves this object's frame. The object must be on the stack, and
+/// such objects must be destroyed in the reverse order of their making. No exception of the program's may
+/// pass it.
 class OnJump {
  public:
   template <class Owner>

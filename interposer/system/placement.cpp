@@ -21,8 +21,10 @@ constinit std::array<cpu_set_t, 8> at_start{};
 std::vector<pid_t> threads_of_process() {
   std::vector<pid_t> threads;
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir("/proc/self/task"), closedir);
-  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
-    if (const long thread = std::strtol(entry->d_name, nullptr, 10); thread > 0) threads.push_back(thread);
+  if (!folder) return threads;
+  while (const dirent* entry = readdir(folder.get())) {
+    const long thread = std::strtol(entry->d_name, nullptr, 10);
+    if (thread > 0) threads.push_back(thread);
   }
   return threads;
 }
@@ -31,7 +33,8 @@ void Placement::note_start() { sched_getaffinity(0, sizeof at_start, at_start.da
 
 Placement::Placement() {
   const auto include = [&](pid_t thread) {
-    if (decltype(mask_) own{}; sched_getaffinity(thread, sizeof own, own.data()) == 0)
+    decltype(mask_) own{};
+    if (sched_getaffinity(thread, sizeof own, own.data()) == 0)
       CPU_OR_S(sizeof own, mask_.data(), mask_.data(), own.data());
   };
   for (const char* name : {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"}) {
@@ -54,7 +57,9 @@ Placement::Placement(std::span<const int> near_processors, int threads) : Placem
 
 void Placement::enter() const {
   thread_local const Placement* current = nullptr;
-  if (std::exchange(current, this) != this) enter_once();
+  if (current == this) return;
+  current = this;
+  enter_once();
 }
 
 void Placement::enter_once() const { sched_setaffinity(0, sizeof mask_, mask_.data()); }
@@ -66,8 +71,8 @@ Placement::NearMemory::NearMemory(int node) {
   if (node < 0 || node >= most_nodes) return;
   syscall(SYS_get_mempolicy, &policy, nullptr, 0L, nullptr, 0L);
   const unsigned long nodes = 1UL << node;
-  is_set_ =
-      policy == MPOL_DEFAULT && syscall(SYS_set_mempolicy, MPOL_PREFERRED, &nodes, most_nodes + 1L) == 0;
+  if (policy != MPOL_DEFAULT) return;
+  is_set_ = syscall(SYS_set_mempolicy, MPOL_PREFERRED, &nodes, most_nodes + 1L) == 0;
 }
 
 Placement::NearMemory::~NearMemory() {

@@ -10,22 +10,23 @@
 
 namespace blasoff {
 
-/// Empty if they cannot be listed.
+/// The ids of this process's threads, or nothing if they cannot be listed.
 std::vector<pid_t> threads_of_process();
 
 class Placement {
  public:
-  /// For before any library's constructor, since an OpenMP runtime's may bind the main thread.
+  /// Notes the processors that the process started with. Must run before any library's constructor, since an
+  /// OpenMP runtime's may bind the main thread.
   static void note_start();
 
   /// Any processor that the process may use: those of all its threads, and of its start if OpenMP binds them.
   Placement();
-  /// Those near the device, if the process may use enough of them for `threads`, or for half of them.
+  /// The processors near a device, if the process may use at least `threads` / 2 of them. Otherwise as above.
   Placement(std::span<const int> near_processors, int threads);
 
   int processors() const { return CPU_COUNT_S(sizeof mask_, mask_.data()); }
-  /// Moves the calling thread, which must be one of ours. The first does nothing if this was the last to move
-  /// it.
+  /// Binds the calling thread, which must be one of ours, to these processors. `enter` skips the system call
+  /// if this placement was the last that the thread entered.
   void enter() const;
   void enter_once() const;
 

@@ -33,7 +33,8 @@ int within_quota(int processors) {
   return processors;
 }
 
-/// A process that has only some of the processors may well have whole cores, so it counts as having those.
+/// 2 if the processors are hardware threads that share cores. A process that has only some of the machine's
+/// processors may well have whole cores, so it counts as having whole cores.
 int threads_per_core(int processors) {
   int has_siblings = 0;
   if (processors == get_nprocs()) std::ifstream("/sys/devices/system/cpu/smt/active") >> has_siblings;

@@ -14,21 +14,26 @@ namespace {
 
 constinit thread_local bool runs_tasks = false;
 constinit thread_local bool in_own_work = false;
-/// That of the first task in the chain.
+/// The flag that `Task::is_abandoned` reads. A task that another task has started shares that task's flag.
 constinit thread_local const std::atomic<bool>* abandoned = nullptr;
 
-/// Polls at first, since sleeping and waking would double the time of a small call.
+/// Waits until `word` holds `wanted`. It polls at first, since sleeping and waking would double the time of a
+/// small call.
 void await(const FutexWord& word, std::uint32_t wanted) {
   const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
   for (std::uint32_t value = word; value != wanted; value = word) {
-    std::chrono::steady_clock::now() < end ? std::this_thread::yield() : sleep_while(word, value);
+    if (std::chrono::steady_clock::now() < end) {
+      std::this_thread::yield();
+    } else {
+      sleep_while(word, value);
+    }
   }
 }
 
 }  // namespace
 
-/// A thread, which is kept for the next task. The list of them only grows, and needs no lock that a jump
-/// could leave held.
+/// A thread that runs tasks, and is kept for the next. The list of runners only grows, so it needs no lock
+/// that a `longjmp` could leave held.
 struct Task::Runner {
   static inline constinit std::atomic<Runner*> first = nullptr;
 
@@ -39,7 +44,8 @@ struct Task::Runner {
     // A forked child has none of its parent's threads.
     if (first == nullptr) pthread_atfork(nullptr, nullptr, [] { first = nullptr; });
     auto* runner = new (std::nothrow) Runner;
-    if (runner == nullptr || !start_thread("blasoff-cuda", [runner] { runner->serve(); })) {
+    if (runner == nullptr) return nullptr;
+    if (!start_thread("blasoff-cuda", [runner] { runner->serve(); })) {
       delete runner;
       return nullptr;
     }
@@ -54,17 +60,24 @@ struct Task::Runner {
   }
 
   [[noreturn]] void serve() {
-    for (runs_tasks = in_own_work = true;;) {
+    runs_tasks = true;
+    in_own_work = true;
+    while (true) {
       await(is_busy, 1);
       abandoned = inherited != nullptr ? inherited : &is_abandoned;
       const bool is_apart = apart != nullptr;
-      is_apart ? std::exchange(apart, nullptr)() : function(context);
+      if (is_apart) {
+        const std::function<void()> work = std::exchange(apart, nullptr);
+        work();
+      } else {
+        function(context);
+      }
       set_busy(false);
       if (is_apart) is_taken = false;
     }
   }
 
-  std::function<void()> apart;
+  std::function<void()> apart;  ///< Set by `start_apart`, in place of `function`.
   void (*function)(const void*) = nullptr;
   const void* context = nullptr;
   const std::atomic<bool>* inherited = nullptr;
@@ -97,10 +110,12 @@ bool Task::start_apart(std::function<void()> work) {
 void Task::wait() {
   if (runner_ == nullptr) return;
   await(runner_->is_busy, 0);
-  std::exchange(runner_, nullptr)->is_taken = false;
+  runner_->is_taken = false;
+  runner_ = nullptr;
 }
 
-// The work uses the frames that are being left, and the program may free its matrices next.
+// A `longjmp` must wait for the work to stop: the work uses the frames that are being left, and the program
+// may free its matrices next.
 void Task::after_jump() {
   if (runner_ == nullptr) return;
   const SignalsBlocked blocked;  // A second jump must not cut this short.

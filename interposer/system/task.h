@@ -1,5 +1,5 @@
-// Work that is handed to a thread of our own. CUDA is called from those: cuBLAS takes up to 140 KB of stack,
-// which the program's thread may not have.
+// Work that is handed to a thread of our own. CUDA is called from such threads, because cuBLAS takes up to
+// 140 KB of stack, which the program's thread may not have.
 #pragma once
 
 #include <cstdint>
@@ -13,8 +13,9 @@ namespace blasoff {
 
 class Task {
  public:
-  /// `work` must not throw, and must outlive this. It is not started if no thread can be had, or if this
-  /// thread holds the loader's lock, for which CUDA on another would wait.
+  /// Starts `work`, which must not throw, and must outlive the task. It is not started if no thread can be
+  /// had. Nor is it if the calling thread holds the loader's lock, because CUDA on another thread would wait
+  /// for that lock.
   template <class Work>
   explicit Task(const Work& work)
       : Task([](const void* context) { (*static_cast<const Work*>(context))(); }, &work) {}
@@ -28,19 +29,20 @@ class Task {
   /// Starts work that nobody need wait for, and that must not throw. False if it could not be started.
   static bool start_apart(std::function<void()> work);
 
-  /// Whether the calling thread is one of those that run tasks.
+  /// Whether the calling thread is one of our threads that run tasks.
   static bool is_current();
-  /// Whether the calling thread must make its CUDA calls itself.
+  /// Whether the calling thread must make its CUDA calls itself, because it holds the loader's lock.
   static bool must_stay();
-  /// Whether the calling thread is doing work of ours, on any thread. Its BLAS calls are then not the
-  /// program's.
+  /// Whether the calling thread, ours or the program's, is doing work of ours. Its BLAS calls are then not
+  /// the program's.
   static bool is_in_own_work();
-  /// Whether the thread that gave this one its task has left by a jump, and waits only for it to stop.
+  /// Whether the thread that started the calling thread's task is leaving by `longjmp`, and waits only for
+  /// the task to stop.
   static bool is_abandoned();
 
   void after_jump();
 
-  /// Marks work that could not be handed over.
+  /// While this lives, `is_in_own_work` is true. It is for work that could not be handed to another thread.
   class OnThisThread {
    public:
     OnThisThread();
@@ -63,15 +65,16 @@ class Task {
   OnJump on_jump_{*this};
 };
 
-/// What to do if no thread can be had.
+/// What `on_own_thread` does if no thread can be had: throw `std::bad_alloc`, or work on the calling thread.
 enum class WithNoThread : std::uint8_t { fail, stay };
 
-/// Waits while one of our threads does `work`, and throws what that throws.
+/// Waits while one of our threads does `work`, and rethrows any exception from it.
 template <class Work>
 void on_own_thread(const Work& work, WithNoThread otherwise = WithNoThread::fail) {
   if (Task::is_current() || Task::must_stay()) {
     const Task::OnThisThread marked;
-    return work();
+    work();
+    return;
   }
   std::exception_ptr failure;
   const auto guarded = [&] {
@@ -81,7 +84,14 @@ void on_own_thread(const Work& work, WithNoThread otherwise = WithNoThread::fail
       failure = std::current_exception();
     }
   };
-  if (!Task(guarded).has_started()) otherwise == WithNoThread::stay ? work() : throw std::bad_alloc();
+  Task task(guarded);
+  if (task.has_started()) {
+    task.wait();
+  } else if (otherwise == WithNoThread::stay) {
+    work();
+  } else {
+    throw std::bad_alloc();
+  }
   if (failure) std::rethrow_exception(failure);
 }
 

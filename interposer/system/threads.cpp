@@ -18,7 +18,7 @@ namespace {
 
 constinit std::atomic<bool> has_own_threads = false;
 constinit std::atomic<bool> main_has_ended = false;
-constinit std::atomic<bool> has_undertaker = false;
+constinit std::atomic<bool> has_exit_thread = false;
 
 struct Start {
   const char* name;
@@ -35,7 +35,9 @@ void* run_thread(void* argument) {
   return nullptr;
 }
 
-/// A thread inherits its maker's name, and the driver gives its own one of two others.
+/// Whether any thread is left but the main one, ours and the driver's. Those are told by name: a thread
+/// inherits the name of the thread that started it, and the driver names its own "cuda0..." or
+/// "cuda-EvtHandlr".
 bool program_has_threads() {
   try {
     const std::vector<pid_t> threads = threads_of_process();
@@ -50,12 +52,17 @@ bool program_has_threads() {
   }
 }
 
+/// Once the main thread has ended, starts a thread that calls `exit` when only our threads and CUDA's remain.
 void end_with_the_program() {
-  if (!has_own_threads || !main_has_ended || has_undertaker.exchange(true)) return;
+  if (!has_own_threads || !main_has_ended || has_exit_thread.exchange(true)) return;
   start_thread("blasoff-end", [] {
-    // Twice, since one pass may miss a thread that another has just started before it ended.
-    for (int empty = 0; empty < 2; empty = program_has_threads() ? 0 : empty + 1)
+    // The list must be empty twice running, since one look may miss a thread that another started just before
+    // it ended.
+    int empty_looks = 0;
+    while (empty_looks < 2) {
       std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      empty_looks = program_has_threads() ? 0 : empty_looks + 1;
+    }
     std::exit(0);
   });
 }
@@ -88,7 +95,9 @@ void watch_main_thread() {
   pthread_setspecific(key, &key);
   // In a child, the thread that forked is the main one.
   pthread_atfork(nullptr, nullptr, [] {
-    has_own_threads = main_has_ended = has_undertaker = false;
+    has_own_threads = false;
+    main_has_ended = false;
+    has_exit_thread = false;
     pthread_setspecific(key, &key);
   });
 }

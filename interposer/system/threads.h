@@ -10,7 +10,7 @@
 namespace blasoff {
 
 /// Threads started in this scope, by us or by the driver, take none of the program's signals.
-/// Faults stay open: blocking one turns it into a kill, past any handler.
+/// Faults stay unblocked, because a blocked fault kills the process without running any handler.
 class SignalsBlocked {
  public:
   SignalsBlocked() {
@@ -31,8 +31,8 @@ class SignalsBlocked {
 /// floating-point state are its own. It does not keep the process from ending. False if none can be had.
 bool start_thread(const char* name, std::function<void()> work) noexcept;
 
-/// For the main thread, at the start. If it ends by `pthread_exit`, the process then ends with the program's
-/// last thread, though ours and CUDA's remain.
+/// To be called on the main thread, at the start. If that thread ends by `pthread_exit`, the process then
+/// ends with the program's last thread, though ours and CUDA's remain.
 void watch_main_thread();
 
 }  // namespace blasoff
