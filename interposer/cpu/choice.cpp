@@ -11,10 +11,11 @@
 namespace blasoff::cpu {
 namespace {
 
-/// Every BLAS has it, so it shows which spellings a library uses.
+/// Every BLAS has this routine, so it shows which spellings a library uses.
 constexpr std::string_view landmark = "dgemm";
 
-/// `like` itself, then the others of its width, and among those first the ones of its convention.
+/// All spellings, by their likeness to `like`: itself, then those of its width, and within each group first
+/// those of its calling convention.
 std::vector<Spelling> spellings_nearest(const Spelling& like) {
   std::vector<Spelling> nearest(spellings.begin(), spellings.end());
   std::ranges::stable_sort(nearest, {}, [&](const Spelling& other) {
@@ -24,28 +25,28 @@ std::vector<Spelling> spellings_nearest(const Spelling& like) {
   return nearest;
 }
 
-/// Every view of a library, nearest spelling first, until one is accepted.
+/// Tries the object under each spelling that it has, the nearest to `like` first, until `accept` takes one.
 template <class Accept>
 std::optional<Library> first_library_in(const link_map* object, const Spelling& like, Accept accept) {
   const loader::LibraryGroup group(object, is_interposer);
   for (const Spelling& spelling : spellings_nearest(like)) {
     const loader::Definition found = group.find(spelling.spell(landmark).data());
     if (!found || !is_blas(found, spelling, landmark, false)) continue;
-    if (Library library(object, spelling); accept(library)) return library;
+    Library library(object, spelling);
+    if (accept(library)) return library;
   }
   return std::nullopt;
 }
 
-/// The files of the libraries that have this symbol: the one in the importer's scope, or all if `anywhere`.
+/// The paths of the libraries that have this symbol: the first in the importer's scope, or all if `anywhere`.
 /// The importer itself does not count, since it may be a shim that is looking for something to forward to.
 std::vector<std::string> holders_of(const Spelling& spelling, std::string_view name, const link_map* importer,
                                     bool anywhere) {
   const Spelling::Symbol symbol = spelling.spell(name);
   std::vector<std::string> paths;
   const auto add = [&](const loader::Definition& found) {
-    if (found && found.object != importer && *found.object->l_name != '\0' &&
-        is_blas(found, spelling, name, false))
-      paths.emplace_back(found.object->l_name);
+    if (!found || found.object == importer || *found.object->l_name == '\0') return;
+    if (is_blas(found, spelling, name, false)) paths.emplace_back(found.object->l_name);
   };
   loader::with_objects_held([&] {
     if (!anywhere && loader::position_of(importer) >= 0)
@@ -56,29 +57,32 @@ std::vector<std::string> holders_of(const Spelling& spelling, std::string_view n
   return paths;
 }
 
-/// For a symbol that the importer cannot see: a library of the program's that has it, or another spelling of
-/// it.
-std::optional<Library> programs_nearest(const Spelling& like, std::string_view name,
-                                        const link_map* importer) {
+/// The first LP64 library among these files, or else the last that is still loaded. An LP64 library also
+/// reads an ILP64 caller's integers rightly, as long as they fit.
+std::optional<Library> best_library_among(const std::vector<std::string>& paths, const Spelling& spelling) {
   std::optional<Library> best;
-  const auto look = [&](const Spelling& spelling, std::string_view wanted, bool anywhere) {
-    for (const std::string& path : holders_of(spelling, wanted, importer, anywhere)) {
-      try {
-        best = Library(open_for_good(path.c_str(), RTLD_NOLOAD), spelling);
-        // An LP64 library also reads an ILP64 caller's integers rightly, as long as they fit.
-        if (best->width() == Width::lp64) return;
-      } catch (const std::runtime_error&) {
-        // Ignored: it has just been unloaded.
-      }
-    }
-  };
-  for (const bool anywhere : {false, true}) {
-    if (!best) look(like, name, anywhere);
-    for (const Spelling& other : spellings_nearest(like)) {
-      if (!best) look(other, landmark, anywhere);
+  for (const std::string& path : paths) {
+    try {
+      best = Library(open_for_good(path.c_str(), RTLD_NOLOAD), spelling);
+      if (best->width() == Width::lp64) break;
+    } catch (const std::runtime_error&) {
+      // Ignored: the library has just been unloaded.
     }
   }
   return best;
+}
+
+/// For a symbol that the importer cannot see: a library of the program's that has the symbol, or that is a
+/// BLAS under another spelling.
+std::optional<Library> programs_nearest(const Spelling& like, std::string_view name,
+                                        const link_map* importer) {
+  for (const bool anywhere : {false, true}) {
+    if (auto exact = best_library_among(holders_of(like, name, importer, anywhere), like)) return exact;
+    for (const Spelling& other : spellings_nearest(like)) {
+      if (auto near = best_library_among(holders_of(other, landmark, importer, anywhere), other)) return near;
+    }
+  }
+  return std::nullopt;
 }
 
 Library systems_own(const Spelling& spelling) {
@@ -87,13 +91,13 @@ Library systems_own(const Spelling& spelling) {
       if (auto library = first_library_in(open_for_good(name), spelling, [](const Library&) { return true; }))
         return *library;
     } catch (const std::runtime_error&) {
-      // Ignored: it is not installed.
+      // Ignored: this library is not installed.
     }
   }
   return {};
 }
 
-/// What the caller's integers must be, if it is using this spelling and that library.
+/// The width of the integers of a caller that uses this spelling with this library.
 Width caller_width(const Spelling& spelling, const Library& library) {
   if (spelling.width != Width::probed) return spelling.width;
   return library.spelling().width == Width::probed ? library.width() : Width::lp64;
@@ -106,7 +110,8 @@ const link_map* open_for_good(const char* name, int flags) {
   on_own_thread(
       [&] {
         handle = dlopen(name, RTLD_LAZY | RTLD_LOCAL | flags);
-        if (const char* error = handle == nullptr ? dlerror() : nullptr) throw std::runtime_error(error);
+        if (handle != nullptr) return;
+        if (const char* error = dlerror()) throw std::runtime_error(error);
       },
       WithNoThread::stay);
   if (handle == nullptr) throw std::runtime_error("it is not loaded");
@@ -159,7 +164,8 @@ Choice choose_library(const Spelling& spelling, Routine routine, std::string_vie
   if (!library || (origin.is_optional && !choice.is_good)) {
     const Library own = choice.library;
     take(systems_own(spelling));
-    // A further routine in the program's own spelling is built from that library's, as the program would do.
+    // If the program's library has this spelling and only lacks the routine, the routine is built from that
+    // library's others, as the program itself would do.
     if (own.serves(routine) && own.spelling().spell(landmark) == spelling.spell(landmark))
       choice.library = own;
   }

@@ -8,7 +8,7 @@
 
 namespace blasoff::cpu {
 
-/// What a reference to a BLAS routine would have come to without us.
+/// What a reference to a BLAS routine would have been bound to without blasoff.
 struct Origin {
   const link_map* provider = nullptr;  ///< Null if no library has the symbol.
   void* function = nullptr;
@@ -23,16 +23,17 @@ struct Choice {
   Library library;
   /// Takes the caller's arguments as they are. If null, calls go through `library.run`.
   void* function = nullptr;
-  void* fortran_function = nullptr;  ///< For LAPACK: the same, or the routine behind a function of LAPACKE's.
+  /// For LAPACK: `function` itself, or the Fortran routine behind a LAPACKE function.
+  void* fortran_function = nullptr;
   Width caller_width = Width::lp64;
-  bool is_good = false;     ///< One was configured, or the machine has a tuned one with routines to do this.
+  bool is_good = false;     ///< The library was configured, or is a tuned one that serves the routine.
   std::string path;         ///< Of the file that runs the calls.
-  std::string description;  ///< Its make and kernel.
+  std::string description;  ///< The library's vendor and kernel.
   std::string refusal;      ///< Why the configured library is not used, if so.
 };
 
-/// Never closes it. One of our threads asks, so that the caller's `dlerror` stays. Throws the reason for a
-/// failure.
+/// Opens a library, and never closes it. `dlopen` runs on one of our threads, so that the caller's `dlerror`
+/// is left alone. Throws a `std::runtime_error` with the reason for a failure.
 const link_map* open_for_good(const char* name, int flags = 0);
 
 /// Throws the reason for which a library that `cpu_blas` names cannot serve.

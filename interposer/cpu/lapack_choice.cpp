@@ -10,8 +10,8 @@ namespace blasoff::cpu {
 
 namespace {
 
-/// For a symbol that no library in the importer's scope has. One that is only asked about stays missing,
-/// unless Julia is asking for something to point its table at.
+/// Finds a routine that no library in the importer's scope has. A routine that the importer only probes for
+/// stays missing, unless Julia's libblastrampoline is loaded and needs a target for its table.
 loader::Definition any_lapack(const Spelling& spelling, Routine routine, bool is_optional) {
   const Spelling::Symbol name = spelling.spell(routine.name());
   const char* symbol = name.data();
@@ -32,13 +32,13 @@ loader::Definition any_lapack(const Spelling& spelling, Routine routine, bool is
           loader::LibraryGroup(open_for_good(path.c_str()), only_forwards).find(symbol);
       if (found && is_lapack(found, spelling, routine)) return found;
     } catch (const std::runtime_error&) {
-      // Ignored: it is not installed, or has just been unloaded.
+      // Ignored: this library is not installed, or has just been unloaded.
     }
   }
   return {};
 }
 
-/// ilaver writes three integers, and a 32-bit one leaves the upper half of its word alone.
+/// ilaver writes three integers. If they have 32 bits, the upper half of each 64-bit word is left alone.
 std::optional<Width> width_of_lapack(const link_map* provider, const Spelling& spelling,
                                      const Library& blas) {
   if (spelling.width != Width::probed) return spelling.width;

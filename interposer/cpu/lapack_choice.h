@@ -5,7 +5,8 @@
 
 namespace blasoff::cpu {
 
-/// Its `function` is null if there is none. It is good only if the width of its integers is known.
+/// The choice's `function` is null if there is no LAPACK. It `is_good` only if the width of the library's
+/// integers is known.
 Choice choose_lapack(const Spelling& spelling, Routine routine, const Origin& origin);
 
 }  // namespace blasoff::cpu

@@ -9,7 +9,7 @@
 namespace blasoff::cpu {
 namespace {
 
-// Elsewhere, as on POWER, a 32-bit argument must be passed with its sign extended.
+// On other processors, such as POWER, a 32-bit argument must be passed with its sign extended.
 #if defined(__x86_64__) || defined(__aarch64__)
 constexpr bool callee_ignores_upper_half = true;
 #else
@@ -51,8 +51,8 @@ bool Library::serves(Routine routine) const {
   return functions_[routine.index()] != nullptr;
 }
 
-// To a 32-bit reader this count is 3, and the second element is the largest. To a 64-bit reader it is
-// negative, and the answer is 0.
+// Calls isamax with a count that a 32-bit library reads as 3, so that it answers that the second element is
+// the largest. A 64-bit library reads the count as negative, and answers 0.
 Width Library::probe_width() const {
   constexpr std::int64_t count = -(1L << 32) + 3;
   constexpr std::int64_t stride = 1;

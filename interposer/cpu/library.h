@@ -22,14 +22,15 @@ class Library {
   const Spelling& spelling() const { return spelling_; }
   Width width() const { return width_; }
   const std::string& path() const { return path_; }
-  /// Asking calls into the library, so it is left until the library has been chosen.
+  /// Finds `vendor()`. This calls into the library, so it is left until the library has been chosen.
   void ask_vendor();
   const Vendor& vendor() const { return vendor_; }
 
-  /// Whether `run` has one of the library's own routines to do this one with.
+  /// Whether `run` can compute this routine with the library's own code.
   bool serves(Routine routine) const;
 
-  /// Computes any call, whether or not the library has that routine. An invalid one reaches its xerbla.
+  /// Computes any call, whether or not the library has that routine. An invalid call reaches the library's
+  /// xerbla.
   void run(const Call& call) const;
 
  private:

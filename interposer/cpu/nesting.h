@@ -1,8 +1,8 @@
 // A LAPACK routine on the CPU calls BLAS and other LAPACK routines, which come back to us.
 //
-// An xerbla or a signal handler may leave the routine by a jump or a throw, and the note then stays. So a
-// call counts as inside only if it is deeper in the stack, and comes from a library that has the outer
-// routine.
+// The outer call is noted in a thread-local variable. An xerbla or a signal handler may leave the routine by
+// a jump or a throw, and the note then stays. So a call counts as inside only if it is deeper in the stack,
+// and comes from a library that has the outer routine.
 #pragma once
 
 #include <link.h>
@@ -34,11 +34,12 @@ struct OuterCall {
   InnerCallRules rules{};
 };
 
-/// To be called just before a call goes to the CPU's LAPACK. `leave_lapack` gets what it gives.
+/// To be called just before a call goes to the CPU's LAPACK. The result must be passed to `leave_lapack`.
 OuterCall enter_lapack(Routine routine, const Spelling::Symbol& symbol, InnerCallRules rules);
 void leave_lapack(const OuterCall& earlier);
 
-/// The call that one is made inside of, if any. `frame` is where that one entered.
+/// The LAPACK call, if any, inside which `caller` is making a new call. `frame` is where the new call entered
+/// blasoff.
 std::optional<OuterCall> enclosing_lapack(const void* frame, const link_map* caller);
 
 }  // namespace blasoff::cpu

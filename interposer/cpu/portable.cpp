@@ -5,8 +5,8 @@
 namespace blasoff::cpu {
 namespace {
 
-/// The new value of element (i, j), given that those it depends on are in the state that `run_portably`
-/// keeps.
+/// The new value of element (i, j). For trmm and trsm it reads other elements of the result, so it depends on
+/// the order in which `run_portably` visits them.
 Scalar new_entry(const Call& call, std::int64_t i, std::int64_t j) {
   const auto [precision, family] = call.routine;
   if (family == Family::trsm && call.has_arithmetic()) {

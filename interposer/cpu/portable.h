@@ -4,7 +4,7 @@
 
 namespace blasoff::cpu {
 
-/// The last resort, in plain and slow loops: for a machine with no BLAS at all, or extents that its
+/// The last resort, in plain and slow loops: for a machine with no BLAS at all, or extents that the BLAS's
 /// integers cannot hold. An invalid call does nothing.
 void run_portably(const Call& call);
 

@@ -55,11 +55,12 @@ bool is_blas(const loader::Definition& definition, const Spelling& spelling, std
   const loader::ElfObject object(definition.object);
   if (!is_routine(definition, object)) return false;
 
-  // Nobody names a function for others `dgemm_` or `cblas_dgemm` by chance.
+  // Nobody gives an exported function a decorated name such as `dgemm_` or `cblas_dgemm` by chance.
   const bool is_bare = spelling.prefix[0] == '\0' && spelling.suffix[0] == '\0';
   if (!is_bare && !is_own) return true;
 
-  // Otherwise it takes the company of routines that only a whole BLAS has, or its Fortran name as an alias.
+  // Otherwise the library must have routines that only a whole BLAS has, or have the Fortran name as an
+  // alias.
   const auto has = [&](std::string_view other) {
     return object.find({spelling.spell(other).data()}) != nullptr;
   };

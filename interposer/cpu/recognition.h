@@ -1,5 +1,5 @@
-// Telling a BLAS from a library's own function or variable of the same name. Nothing here calls it, or
-// allocates.
+// Telling a BLAS from a library's own function or variable of the same name. Nothing here calls into the
+// library, or allocates.
 #pragma once
 
 #include "base/routine.h"
@@ -8,19 +8,20 @@
 
 namespace blasoff::cpu {
 
-/// blasoff and NVBLAS, which stand in front of a BLAS and are none.
+/// Whether the object is blasoff or NVBLAS, which stand in front of a BLAS and compute nothing on the CPU.
 bool is_interposer(const loader::ElfObject& object);
-/// A table of pointers, which may lead to us.
+/// Whether the object is libblastrampoline, a table of pointers that may lead back to blasoff.
 bool is_julias_table(const loader::ElfObject& object);
-/// Either of those.
+/// Whether the object is an interposer or libblastrampoline.
 bool only_forwards(const loader::ElfObject& object);
 
 /// `is_own`: the reference is from the object that has the definition.
 bool is_blas(const loader::Definition& definition, const Spelling& spelling, std::string_view routine,
              bool is_own);
 
-/// Many programs carry a few routines under LAPACK's names, so only those of a whole LAPACK count, and of
-/// LINPACK's only R's. LAPACKE counts only inside its LAPACK. A separate one makes calls that we see anyway.
+/// Many programs carry a few routines under LAPACK's names, so a routine counts only if it is in a whole
+/// LAPACK. A LINPACK routine counts only if it is R's. LAPACKE counts only inside its LAPACK, because a
+/// separate LAPACKE makes Fortran calls that blasoff sees anyway.
 bool is_lapack(const loader::Definition& definition, const Spelling& spelling, Routine routine);
 
 /// How a LAPACK that has this spelling writes its Fortran routines. Null if the object is no whole LAPACK.

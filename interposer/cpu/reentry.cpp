@@ -6,6 +6,7 @@
 namespace blasoff::cpu {
 namespace {
 
+/// Whether a call is expected, its result's address, and whether it is valid.
 using Key = std::tuple<bool, const std::byte*, bool>;
 constinit thread_local Key expected{};
 constinit thread_local const void* outer_frame = nullptr;

@@ -8,11 +8,12 @@
 
 namespace blasoff::cpu {
 
-/// To be called just before `call` goes to a CPU BLAS, and when it has come back.
+/// The first is called just before `call` goes to a CPU BLAS, and the second when it has come back.
 void expect_reentry(const Call& call);
 void expect_no_reentry();
 
-/// `frame` is where the call entered. One that is no deeper than the last follows a jump out of that.
+/// `frame` is where the call entered blasoff. A call that is no deeper in the stack than the expected one is
+/// a new call, made after a `longjmp` out of the BLAS.
 bool is_reentry(const Call& call, const void* frame);
 
 }  // namespace blasoff::cpu

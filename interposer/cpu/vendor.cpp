@@ -23,10 +23,13 @@ int vector_bits_of(const std::string& kernel) {
   // Sandy Bridge has wider vectors, but no fused multiply-add.
   constexpr std::array narrow{"generic", "unknown",   "katmai",  "prescott",   "core2",
                               "nehalem", "barcelona", "opteron", "sandybridge"};
-  return std::ranges::any_of(narrow, is) ? 128 : (is("haswell") || is("zen") ? 256 : 0);
+  if (std::ranges::any_of(narrow, is)) return 128;
+  if (is("haswell") || is("zen")) return 256;
+  return 0;
 }
 
-/// Every tuned library is several times as large. A small one that has no `lsame` only forwards its calls.
+/// Whether this is Netlib's reference BLAS, which is told by its size: every tuned library is several times
+/// as large. A small library that has no `lsame` only forwards its calls.
 bool is_reference(const loader::LibraryGroup& library, const std::string& path) {
   constexpr off_t most_bytes = 1500 << 10;
   const auto is_small = [](const char* file) {
@@ -63,7 +66,8 @@ Vendor vendor_of(const loader::LibraryGroup& library, const std::string& path) {
             .count_threads = helper<int()>(library, "MKL_Get_Max_Threads")};
   }
   auto* config = helper<Text>(library, "openblas_get_config");
-  if (auto* core = helper<Text>(library, "openblas_get_corename"); core != nullptr && config != nullptr) {
+  auto* core = helper<Text>(library, "openblas_get_corename");
+  if (core != nullptr && config != nullptr) {
     const std::string words = config();
     return {words.substr(0, words.find(' ', words.find(' ') + 1)),
             core(),

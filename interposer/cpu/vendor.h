@@ -15,7 +15,7 @@ struct Vendor {
   int (*count_threads)() = nullptr;
 
   std::string description() const { return name + (kernel.empty() ? "" : ", kernel " + kernel); }
-  /// With the threads that the library has now, which a program may change.
+  /// `model` with the number of threads that the library has now, which a program may change.
   BlasModel current_model() const;
 };
 

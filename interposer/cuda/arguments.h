@@ -8,7 +8,8 @@
 namespace blasoff::cuda {
 
 inline cublasOperation_t operation(Op op) {
-  return op == Op::none ? CUBLAS_OP_N : (op == Op::transpose ? CUBLAS_OP_T : CUBLAS_OP_C);
+  if (op == Op::none) return CUBLAS_OP_N;
+  return op == Op::transpose ? CUBLAS_OP_T : CUBLAS_OP_C;
 }
 inline cublasSideMode_t side_mode(Side side) {
   return side == Side::left ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT;

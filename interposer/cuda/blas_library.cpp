@@ -45,7 +45,7 @@ FoundLibrary open_cublas(int driver_version, const DeviceModel& device, const st
                   refusal);
 }
 
-/// The unsuffixed names exist too, but are the legacy API.
+/// cuBLAS's name for a routine. The names with no suffix exist too, but are the legacy API.
 std::string symbol_of(Routine routine, const char* suffix = "_v2") {
   // cuBLAS has no gemmt. Only the triangle of a result tile is written back, so gemm serves.
   if (routine.family == Family::gemmt) routine.family = Family::gemm;
@@ -104,8 +104,8 @@ BlasLibrary::BlasLibrary(const Driver& driver, const DeviceModel& device, const 
   }
 }
 
-// A process has one libcublasLt for each soname. If the program loaded one of another release first, cuBLAS
-// is bound to that, and the two do not agree on their private structures.
+// A process has one libcublasLt for each soname. If the program first loaded a libcublasLt of another
+// release, cuBLAS is bound to it, and the two do not agree on their private structures.
 void BlasLibrary::require_own_cublaslt() const {
   auto* const lt_version = reinterpret_cast<std::size_t (*)()>(dlsym(library_.handle, "cublasLtGetVersion"));
   if (lt_version == nullptr) return;
@@ -120,7 +120,7 @@ void BlasLibrary::create(Handle& handle) const {
   const cublasStatus_t status = create_(&created);
   if (status == CUBLAS_STATUS_NOT_INITIALIZED && is_device_nearly_full(driver_))
     throw Error(Reason::out_of_memory, "the device is too full for a cuBLAS handle");
-  // Only a shortage of memory may pass.
+  // A shortage of memory may pass. Any other failure here is lasting.
   check_status(status, "Create", status != CUBLAS_STATUS_ALLOC_FAILED);
   handle.handle = created;
 }
@@ -188,7 +188,8 @@ void BlasLibrary::combine(Handle& handle, CUstream stream, const Call& call) con
 void BlasLibrary::run(Handle& handle, CUstream stream, const Arithmetic& arithmetic, const Call& call) const {
   prepare(handle, stream, arithmetic);
   if (arithmetic.math == Math::emulated && is_double(call.routine.precision)) set_to_emulate(handle);
-  if (const cublasMath_t mode = math_mode(arithmetic.math, call.routine.precision); handle.math != mode) {
+  const cublasMath_t mode = math_mode(arithmetic.math, call.routine.precision);
+  if (handle.math != mode) {
     check_status(set_math_mode_(handle.handle, mode), "SetMathMode");
     handle.math = mode;
   }
@@ -208,7 +209,7 @@ void BlasLibrary::run(Handle& handle, CUstream stream, const Arithmetic& arithme
   queue(call);
 }
 
-// A family's prototypes differ only in what their pointers point to, so the Z one stands for all.
+// A family's prototypes differ only in what their pointers point to, so the Z prototype stands for all.
 cublasStatus_t BlasLibrary::launch(cublasHandle_t handle, const Call& call) const {
   const Routine routine = call.routine;
   const auto as = [&]<class Function>(Function) {

@@ -18,7 +18,7 @@ class BlasLibrary {
     cublasHandle_t handle = nullptr;
     CUstream stream = nullptr;
     cublasMath_t math = CUBLAS_DEFAULT_MATH;
-    std::span<std::byte> workspace;  ///< Empty while it has the one that cuBLAS gave it.
+    std::span<std::byte> workspace;  ///< Empty while the handle has cuBLAS's default workspace.
     bool is_set_to_emulate = false;
     int* bits_taken = nullptr;
   };
@@ -29,7 +29,7 @@ class BlasLibrary {
   /// Queues c = beta·c + op_a(a).
   void combine(Handle& handle, CUstream stream, const Call& call) const;
 
-  /// Frees the handle's device memory. The next call makes it anew.
+  /// Destroys the handle, which frees its device memory. The next call creates it anew.
   void destroy(Handle& handle) const;
 
   const Driver& driver() const { return driver_; }

@@ -79,7 +79,8 @@ class CudaStreams final : public StreamSet {
   bool has_room(StreamId stream) override { return streams_[stream].has_room(driver_); }
   Event record(StreamId stream) override {
     // The legacy stream waits for every blocking stream, and so for the per-thread default streams too.
-    // During a capture, the stream's own blocking stream must do, which waits only for the legacy stream.
+    // While the program captures a graph, the legacy stream must not be used. `program_stream` is a blocking
+    // stream, so it serves then, but it waits only for the legacy stream.
     const bool is_on_legacy = stream == program_stream && can_use_legacy_stream(driver_);
     return streams_[stream].record(driver_, is_on_legacy ? CU_STREAM_LEGACY : streams_[stream].get(driver_));
   }

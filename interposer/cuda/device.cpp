@@ -39,10 +39,12 @@ DeviceInfo describe(const Driver& driver, int id, CUdevice device) {
   std::array<char, 32> address{};
   BLASOFF_CHECKED(driver, cuDeviceGetPCIBusId, address.data(), address.size() - 1, device);
   info.pci_address = address.data();
-  read_got_entry(address.data(), info);
-  // A GPU that shares the host's page tables, as Grace Hopper's does, has a faster link than its PCIe one.
-  if (attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES) != 0)
-    info.model.pcie_generation = info.model.pcie_lanes = 0;
+  read_pci_slot(address.data(), info);
+  // A GPU that shares the host's page tables, as Grace Hopper's does, has a faster link than its PCIe link.
+  if (attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES) != 0) {
+    info.model.pcie_generation = 0;
+    info.model.pcie_lanes = 0;
+  }
   info.model.cublas =
       suits_cublas_13(driver.version, model.capability) ? assumed_cublas_13 : assumed_cublas_12;
   info.model.emulation_bar = emulation_bar_of_environment();
@@ -106,10 +108,13 @@ class CudaContext final : public Context {
     const auto try_with = [&](unsigned int flags) {
       return driver_.cuMemHostRegister_v2(memory.data(), memory.size(), CU_MEMHOSTREGISTER_PORTABLE | flags);
     };
-    // Read-only pages need the flag, and some devices lack it. It does not promise that the device sees later
-    // writes: a page that is copied on write would leave the pinned one behind.
-    const CUresult result = is_written ? CUDA_ERROR_NOT_SUPPORTED : try_with(CU_MEMHOSTREGISTER_READ_ONLY);
-    return (result == CUDA_ERROR_NOT_SUPPORTED ? try_with(0) : result) == CUDA_SUCCESS;
+    // Read-only pages need the READ_ONLY flag, which some devices lack. With it, the device may not see later
+    // writes: a page that is copied on write would leave the pinned page behind.
+    if (!is_written) {
+      const CUresult result = try_with(CU_MEMHOSTREGISTER_READ_ONLY);
+      if (result != CUDA_ERROR_NOT_SUPPORTED) return result == CUDA_SUCCESS;
+    }
+    return try_with(0) == CUDA_SUCCESS;
   }
 
   void unpin(std::byte* first) const override { BLASOFF_CHECKED(driver_, cuMemHostUnregister, first); }

@@ -29,8 +29,9 @@ struct DeviceInfo {
   std::string cuda_path_refusal{};  ///< Why cuBLAS is not from `cuda_path`, if that is set.
 };
 
-/// Any thread may use it. Everything but `info` and `was_reset` needs a `Current`, and throws `Error`.
-/// Destroying it, or its streams, makes no CUDA call and frees nothing, since that is done when it is gone.
+/// A device's primary context. Any thread may use it. Everything but `info` and `was_reset` needs a
+/// `Current`, and throws `Error`. Destroying this object, or its streams, makes no CUDA call and frees
+/// nothing, because that happens only when the CUDA context is gone.
 class Context {
  public:
   virtual ~Context() = default;
@@ -49,16 +50,17 @@ class Context {
   };
 
   virtual const DeviceInfo& info() const = 0;
-  /// Whether the program has destroyed the context, and all of ours with it.
+  /// Whether the program has destroyed the context, and with it all our streams and memory.
   virtual bool was_reset() const = 0;
-  /// They must not outlive this. Needs no `Current`, since each is created at its first use.
+  /// The streams must not outlive the context. Needs no `Current`, since each stream is created at its first
+  /// use.
   virtual std::unique_ptr<StreamSet> make_streams() const = 0;
 
-  /// The first of these loads cuSOLVER.
+  /// The first call of any of these four functions loads cuSOLVER.
   virtual lapack::WorkspaceNeed workspace_for(const lapack::SolverKernel& kernel) const = 0;
   virtual Version solver_version() const = 0;
   virtual bool solver_can_emulate() const = 0;
-  /// Its version and file.
+  /// cuSOLVER's version and file.
   virtual std::string describe_solver() const = 0;
 
   /// Device or pinned memory. Freeing either waits for all the work on the device.
@@ -75,7 +77,8 @@ class Context {
   virtual void leave(int capture_mode) const noexcept = 0;
 };
 
-/// What starting the driver would throw, if it is plain without loading it that there is none.
+/// The reason that starting the driver would throw, if it is plain without loading anything that there is no
+/// driver.
 std::optional<Reason> driver_absence();
 /// Why there is no cuSOLVER to use, if that shows without starting the driver. It loads the libraries.
 std::optional<Error> solver_absence(const std::string& cuda_path);

@@ -15,7 +15,8 @@ struct KnownError {
   Reason reason = Reason::device_error;
 };
 
-// By number and in our own words: the link-time stub cannot name its errors, nor an old header the new ones.
+// Errors are listed by number and described here, because the link-time stub cannot name its errors, and an
+// old header lacks the new codes.
 constexpr std::array known_errors{
     KnownError{1, "invalid value"},
     KnownError{2, "out of memory", Reason::out_of_memory},
@@ -101,7 +102,7 @@ void leave_context(const Driver& driver, int capture_mode) noexcept {
   driver.cuThreadExchangeStreamCaptureMode(&mode);
 }
 
-// cuda.h says that this query fails during such a capture, and leaves the capture whole.
+// cuda.h says that this query fails while a blocking stream is being captured, and leaves the capture whole.
 bool can_use_legacy_stream(const Driver& driver) {
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   return driver.cuStreamIsCapturing(CU_STREAM_LEGACY, &status) != CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;

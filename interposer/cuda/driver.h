@@ -5,10 +5,11 @@
 
 #include "cuda/device.h"
 
-// The header's version came with CUDA 12.8. The first has the same prototype, and is in every driver.
+// From CUDA 12.8 the header maps this name to a new version. The first version has the same prototype, and is
+// in every driver.
 #undef cuEventElapsedTime
-extern "C" CUresult cuEventElapsedTime(float*, CUevent,
-                                       CUevent);  // NOLINT(readability-redundant-declaration)
+// NOLINTNEXTLINE(readability-redundant-declaration): only older headers declare it
+extern "C" CUresult cuEventElapsedTime(float*, CUevent, CUevent);
 
 namespace blasoff::cuda {
 
@@ -77,7 +78,7 @@ void leave_context(const Driver& driver, int capture_mode) noexcept;
 bool can_use_legacy_stream(const Driver& driver);
 std::int64_t free_device_bytes(const Driver& driver);
 /// cuBLAS and cuSOLVER give several statuses when they cannot make a handle for lack of memory. This tells
-/// such a failure from a lasting one.
+/// such a failure, which may pass, from a lasting fault.
 bool is_device_nearly_full(const Driver& driver);
 
 /// Throws an `Error` for anything but success.

@@ -11,7 +11,7 @@ int number_in(const std::string& file, int fallback) {
   return std::ifstream(file) >> number ? number : fallback;
 }
 
-/// The file has 2.5, 5, 8, 16, 32 or 64 GT/s. 0 if it has none.
+/// The PCIe generation, from a file that has 2.5, 5, 8, 16, 32 or 64 GT/s. 0 if the file has no number.
 int generation_in(const std::string& file) {
   const auto transfers = static_cast<unsigned>(number_in(file, 0));
   return transfers == 0 ? 0 : static_cast<int>(std::bit_width(transfers)) - 1;
@@ -24,15 +24,17 @@ std::vector<int> processors_in(const std::string& file) {
   for (int first = 0; list >> first; list.ignore()) {
     int last = first;
     if (list.peek() == '-') list.ignore() >> last;
-    while (first <= last) processors.push_back(first++);
+    for (int processor = first; processor <= last; ++processor) processors.push_back(processor);
   }
   return processors;
 }
 
 }  // namespace
 
-void read_got_entry(std::string address, DeviceInfo& info) {
-  for (char& c : address) c = c >= 'A' && c <= 'F' ? static_cast<char>(c - 'A' + 'a') : c;
+void read_pci_slot(std::string address, DeviceInfo& info) {
+  for (char& c : address) {
+    if (c >= 'A' && c <= 'F') c = static_cast<char>(c - 'A' + 'a');
+  }
   const std::string folder = "/sys/bus/pci/devices/" + address + "/";
   info.numa_node = number_in(folder + "numa_node", -1);
   if (info.numa_node >= 0) info.near_processors = processors_in(folder + "local_cpulist");

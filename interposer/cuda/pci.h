@@ -6,6 +6,6 @@
 namespace blasoff::cuda {
 
 /// Fills in the link and the NUMA node of the device at this PCI address, as far as they can be read.
-void read_got_entry(std::string address, DeviceInfo& info);
+void read_pci_slot(std::string address, DeviceInfo& info);
 
 }  // namespace blasoff::cuda

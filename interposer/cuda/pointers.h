@@ -19,9 +19,9 @@ struct PointerInfo {
 
 inline constexpr const char* pointer_query_name = "cuPointerGetAttributes";
 
-// `query` is the driver's function of that name.
+// In these two functions, `query` is the address of the driver's `cuPointerGetAttributes`.
 PointerInfo locate(void* query, const View& view);
-/// The cheapest question. It takes pinned memory for pageable, and gives no device.
+/// The cheapest query. It reports pinned memory as pageable, and gives no device.
 PointerInfo locate_roughly(void* query, const void* address);
 
 /// Waits for the work that the program has queued on the default stream of the context that owns this managed

@@ -42,12 +42,14 @@ std::string value_of(const char* name) { return variable(name).value_or(""); }
 void add_matches(Paths& paths, const std::string& root, const std::string& pattern) {
   if (root.empty()) return;
   std::string escaped;
-  for (const char c : root)
-    escaped.append(std::string_view("*?[\\").find(c) != std::string_view::npos ? "\\" : "") += c;
+  for (const char c : root) {
+    if (std::string_view("*?[\\").find(c) != std::string_view::npos) escaped += '\\';
+    escaped += c;
+  }
   glob_t found{};
   const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, globfree);
   if (glob((escaped + pattern).c_str(), 0, nullptr, &found) != 0) return;
-  for (std::size_t i = found.gl_pathc; i-- > 0;) paths.emplace_back(found.gl_pathv[i]);
+  for (std::size_t i = found.gl_pathc; i > 0; --i) paths.emplace_back(found.gl_pathv[i - 1]);
 }
 
 void add_layouts(Paths& folders, const std::string& root) {
@@ -74,7 +76,7 @@ bool is_same_file(const std::string& x, const char* y) {
          status[0].st_dev == status[1].st_dev && status[0].st_ino == status[1].st_ino;
 }
 
-/// Where a running Python would import NVIDIA's wheels from. Asking it would take its lock.
+/// Where a running Python would import NVIDIA's wheels from. Asking Python itself would take the GIL.
 Paths python_folders() {
   Paths sites;
   auto* version_of = reinterpret_cast<const char* (*)()>(dlsym(RTLD_DEFAULT, "Py_GetVersion"));
@@ -84,7 +86,8 @@ Paths python_folders() {
   std::istringstream listed(value_of("PYTHONPATH"));
   for (std::string site; std::getline(listed, site, ':');) sites.push_back(site);
 
-  // A virtual environment's program is a link, so only the name that it was started by leads there.
+  // A virtual environment's python is a link, so only the name that it was started by leads to the
+  // environment.
   const auto* executed = std::bit_cast<const char*>(getauxval(AT_EXECFN));
   for (const std::string name :
        {executed != nullptr ? executed : "", static_cast<const char*>(program_invocation_name)}) {
@@ -110,7 +113,7 @@ Paths python_folders() {
   return sites;
 }
 
-/// That of the library or the command which holds this code.
+/// The folder of the library or the command that holds this code.
 std::string own_folder() {
   Dl_info info{};
   link_map* object = nullptr;
@@ -122,7 +125,7 @@ std::string own_folder() {
   return program.substr(0, program.rfind('/'));
 }
 
-/// An empty one stands for the loader's own search, with its cache.
+/// The folders to search, in order. An empty name stands for the loader's own search, with its cache.
 Paths usual_folders() {
   Paths folders;
   for (const std::string& site : python_folders()) add_matches(folders, site, "/nvidia/*/lib");
@@ -149,7 +152,7 @@ Paths folders_beside(const std::string& folder) {
   return folders;
 }
 
-/// The NVIDIA libraries that this one needs, in the order in which they need each other.
+/// The NVIDIA libraries that `soname` needs, in the order in which they must be opened.
 Paths needs_of(const std::string& soname) {
   const std::string major = soname.substr(soname.rfind('.') + 1);
   if (soname.starts_with("libcublas.")) return {"libcublasLt.so." + major};
@@ -170,8 +173,9 @@ bool is_loaded(const std::string& soname) {
 // RTLD_NOW makes a missing symbol an error now. A lazy lookup would kill the process at its first use.
 constexpr int open_flags = RTLD_NOW | RTLD_LOCAL;
 
-/// NVIDIA's libraries find each other by RUNPATH, which LD_LIBRARY_PATH beats. So those beside a library are
-/// opened by path first, and the loader then takes them for their sonames.
+/// NVIDIA's libraries find each other by RUNPATH, but LD_LIBRARY_PATH comes before that. So the needed
+/// libraries that lie beside this library are opened by path first, and the loader then takes them for their
+/// sonames.
 void* open_with_own_release(const std::string& folder, const std::string& soname) {
   std::vector<void*> needs;
   for (const std::string& needed : needs_of(soname)) {
@@ -183,7 +187,7 @@ void* open_with_own_release(const std::string& folder, const std::string& soname
   void* const handle = dlopen((folder + "/" + soname).c_str(), open_flags);
   if (handle != nullptr) return handle;
   const std::string cause = dlerror();
-  // The next folder's library must not be bound to these.
+  // The library in the next folder must not be bound to the ones that were opened for this folder.
   for (void* const need : needs | std::views::reverse) {
     if (need != nullptr) dlclose(need);
   }
@@ -232,7 +236,8 @@ void note_place(FoundLibrary& found) {
   found.folder = folder.data();
 }
 
-/// A cuBLASLt that the program has loaded will be bound to any cuBLAS, so only the one beside it will do.
+/// A cuBLASLt that the program has loaded will be bound to any cuBLAS, so only the cuBLAS in the same folder
+/// will do.
 void* open_beside_loaded_need(std::span<const std::string> sonames) {
   for (const std::string& soname : sonames) {
     FoundLibrary need;

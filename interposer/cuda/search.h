@@ -15,16 +15,16 @@ struct FoundLibrary {
   std::string load_error;  ///< Why a file that is there could not be loaded.
 };
 
-/// Opens the first of these sonames: one that is loaded, then one at `cuda_path`, then the one that the
-/// program would load, then one from the usual places. A process has only one of each, so the program is
-/// later handed whichever this picks. The handle is null if there is none.
+/// Opens one of these sonames. It tries a library that is loaded, then `cuda_path`, then where the program
+/// would load it from, then the usual places. A process has only one library for each soname, so the program
+/// is later handed whichever this picks. The handle is null if there is none.
 ///
 /// With `prefers_first`, the first soname in any place beats the others, unless `cuda_path` has one of them.
 FoundLibrary open_nvidia_library(std::span<const std::string> sonames, const std::string& cuda_path,
                                  bool prefers_first);
 
-/// Opens a library of the same toolkit as one that has been found: one that is loaded, or lies beside that,
-/// or at `cuda_path`. One from elsewhere might be of another release.
+/// Opens a library of the same toolkit as `first`. It must be loaded already, or lie beside `first` or at
+/// `cuda_path`, because a library from elsewhere might be of another release.
 FoundLibrary open_companion(const FoundLibrary& first, const std::string& soname,
                             const std::string& cuda_path);
 

@@ -16,8 +16,8 @@ void check_size(cusolverStatus_t status, const std::string& name) {
   check_solver(status, name);
 }
 
-/// The prototypes of a routine and of its twin, which takes the same first arguments and gives the size of
-/// the workspace. The compiler holds our arguments against them.
+/// The prototypes of a routine and of its `_bufferSize` twin, which takes the same first arguments and gives
+/// the size of the workspace. The compiler checks our arguments against them.
 template <class Run, class Size>
 struct Twins {};
 #define TWINS(name) Twins<decltype(&(name)), decltype(&name##_bufferSize)>()
@@ -159,7 +159,7 @@ class SolverCall {
             vector_, type_, Address{}, std::int64_t{1}, type_, v_, kernel_.v.ld, type_);
   }
 
-  // Its twin takes no triangle.
+  // Unlike the other twins, sytrf_bufferSize takes fewer arguments than its routine: it has no `uplo`.
   void sytrf() {
     const std::string name = typed_name("sytrf", "sytrf");
     const int length = ask_length<decltype(&cusolverDnZsytrf_bufferSize)>(name, n_, a_, lda_);
@@ -211,7 +211,8 @@ class SolverCall {
     }
   }
 
-  /// These take the type of their elements as an argument, and count their workspace in bytes.
+  /// Calls a routine of the generic interface, which takes the type of its elements as an argument, and
+  /// counts its workspace in bytes.
   template <class Run, class Size, class... Arguments>
   void generic(Twins<Run, Size> /*twins*/, Arguments... arguments) {
     if (is_query()) {
@@ -241,8 +242,9 @@ class SolverCall {
     return length;
   }
 
-  /// These have a function for each precision, and count their workspace in elements, in an `int`. The
-  /// prototypes differ only in what their pointers point to, so the Z one stands for all.
+  /// Calls a routine of the older interface, which has a function for each precision, and counts its
+  /// workspace in elements, in an `int`. The prototypes differ only in what their pointers point to, so the Z
+  /// prototype stands for all.
   template <class Run, class Size, class... Arguments>
   void typed(Twins<Run, Size> /*twins*/, std::string_view complex_name, Arguments... arguments) {
     const std::string name = typed_name(kernel_.routine, complex_name);

@@ -23,7 +23,8 @@ Event Stream::record(const Driver& driver, CUstream stream) {
     event = created;
   }
   BLASOFF_CHECKED(driver, cuEventRecord, event, stream);
-  return ++recorded_;
+  ++recorded_;
+  return recorded_;
 }
 
 bool Stream::reached(const Driver& driver, Event event) {
@@ -35,11 +36,11 @@ bool Stream::reached(const Driver& driver, Event event) {
   return true;
 }
 
-void Stream::wait(const Driver& driver, StreamId stream_of_other, const Stream& other, Event event) {
-  // The event of an event that has been reached may by now stand for a later one.
-  if (&other == this || event <= other.reached_ || event <= waited_[stream_of_other]) return;
+void Stream::wait(const Driver& driver, StreamId other_id, const Stream& other, Event event) {
+  // Once an event has been reached, its CUevent in the ring may have been recorded again for a later event.
+  if (&other == this || event <= other.reached_ || event <= waited_[other_id]) return;
   BLASOFF_CHECKED(driver, cuStreamWaitEvent, get(driver), other.events_[event % event_count], 0);
-  waited_[stream_of_other] = event;
+  waited_[other_id] = event;
 }
 
 void Stream::drain(const Driver& driver) {
@@ -70,7 +71,9 @@ TimingEvent TimingEvents::record(const Driver& driver, CUstream stream) {
     events_.push_back(created);
   }
   BLASOFF_CHECKED(driver, cuEventRecord, events_[used_], stream);
-  return used_++;
+  const TimingEvent recorded = used_;
+  ++used_;
+  return recorded;
 }
 
 double TimingEvents::seconds_between(const Driver& driver, TimingEvent start, TimingEvent end) const {

@@ -1,4 +1,4 @@
-// A stream whose progress is counted in events, over a ring of reused events.
+// A CUDA stream whose events are numbered in order. A ring of CUevents is reused for them.
 #pragma once
 
 #include "cuda/driver.h"
@@ -17,7 +17,7 @@ class Stream {
   /// Records the next event on `stream`.
   Event record(const Driver& driver, CUstream stream);
   bool reached(const Driver& driver, Event event);
-  void wait(const Driver& driver, StreamId stream_of_other, const Stream& other, Event event);
+  void wait(const Driver& driver, StreamId other_id, const Stream& other, Event event);
   void drain(const Driver& driver);
   bool is_idle(const Driver& driver);
   /// The last event that has been reached.
@@ -34,7 +34,7 @@ class Stream {
   std::array<Event, stream_count> waited_{};
 };
 
-/// Events that note the time, which ordinary ones are spared.
+/// CUDA events that record the time. Ordinary events are created without timing, which costs less.
 class TimingEvents {
  public:
   TimingEvent record(const Driver& driver, CUstream stream);

@@ -9,13 +9,15 @@
 
 namespace blasoff::cuda {
 
-/// A non-blocking stream. StreamSet are ordered against each other only by `StreamSet::wait`.
+/// The index of a stream in a `StreamSet`. The streams are non-blocking, so only `StreamSet::wait` orders one
+/// against another.
 using StreamId = std::size_t;
 inline constexpr StreamId upload_stream = 0;
 inline constexpr StreamId download_stream = 1;
 inline constexpr StreamId first_compute_stream = 2;
 inline constexpr StreamId compute_stream_count = 4;
-/// It has no work of its own. A mark on it is reached when the program's default streams have done theirs.
+/// This stream has no work of its own. An event on it is reached when the program's default streams have done
+/// their work.
 inline constexpr StreamId program_stream = first_compute_stream + compute_stream_count;
 inline constexpr StreamId stream_count = program_stream + 1;
 
@@ -34,7 +36,7 @@ struct Transfer {
   std::int64_t height;
 };
 
-/// Both must last until the step is done.
+/// Scratch memory for a cuSOLVER kernel. Both spans must last until the kernel is done.
 struct Workspace {
   std::span<std::byte> device;
   std::span<std::byte> host;
@@ -52,16 +54,16 @@ struct Arithmetic {
 /// A transfer has one layer, and a pitch that fits in 32 bits.
 inline bool is_one_transfer(const View& view) { return view.layers == 1 && view.pitch_bytes() < 1L << 31; }
 
-/// Each stream is for one thread at a time, on which the context is current. What takes no stream uses them
-/// all. Everything throws `Error`.
+/// Each stream is for one thread at a time, on which the context is current. A function that takes no stream
+/// may use them all. Everything throws `Error`.
 class StreamSet {
  public:
   virtual ~StreamSet() = default;
 
   virtual void upload(const Transfer& transfer) = 0;
   virtual void download(const Transfer& transfer) = 0;
-  /// `call`'s views are in device memory. gemmt also overwrites the other triangle, unless that is the
-  /// program's.
+  /// `call`'s views are in device memory. gemmt also overwrites the other triangle of the result, unless the
+  /// result is in the program's own memory.
   virtual void compute(StreamId stream, const Call& call, const Arithmetic& arithmetic) = 0;
 
   /// c = beta·c + a, both in device memory.

@@ -6,7 +6,7 @@
 namespace blasoff {
 namespace {
 
-/// Each has up to five cuBLAS handles, whose workspaces lie outside the budget.
+/// Each lease has up to five cuBLAS handles, whose workspaces lie outside the budget.
 constexpr std::size_t most_leases = 16;
 /// Room for the largest rings, and for a short call's beside them.
 constexpr std::int64_t pinned_budget = 448 << 20;
@@ -44,8 +44,8 @@ void DeviceAllocator::announce_change() {
   if (!waiting_.empty()) wake_all(changes_);
 }
 
-// Later calls pass the first in line only while it must wait for an earlier one anyway, so it is never
-// starved.
+// Later calls may pass the first in line only while a call that arrived before it still holds a lease. So the
+// first in line is never starved.
 bool DeviceAllocator::is_turn_of(const Lease& lease) const {
   const std::uint64_t first = waiting_.front();
   return lent_.size() < most_leases && (lease.number_ == first || (!lent_.empty() && lent_.front() < first));
@@ -90,8 +90,9 @@ void DeviceAllocator::free_blocks(std::unique_lock<std::mutex>& lock, Location l
   if (failure) throw cuda::Error(*failure);
 }
 
-/// For a call that is alone. Frees the blocks of one kind if they are too small for it, and says whether it
-/// did. The call leaves the line meanwhile, so that those which need no such room can pass.
+/// For a call that has the device to itself. Frees the device blocks or the pinned blocks if they are too
+/// small for the call, and says whether it did. The call leaves the line meanwhile, so that calls which need
+/// no such room can pass.
 bool DeviceAllocator::make_room(std::unique_lock<std::mutex>& lock, const Lease& lease,
                                 const MemoryNeed& need) {
   const bool frees_pinned = pinned_.held_bytes() > 0 && pinned_.largest_gap() < need.pinned_bytes();
@@ -105,7 +106,7 @@ bool DeviceAllocator::make_room(std::unique_lock<std::mutex>& lock, const Lease&
   return true;
 }
 
-/// Negative if the call must wait.
+/// The units that a call gets while other calls hold leases, or -1 if it must wait.
 std::int64_t DeviceAllocator::units_beside_others(const MemoryNeed& need) const {
   if (need.pinned_bytes() > std::max(pinned_.largest_gap(), pinned_budget - pinned_.held_bytes())) return -1;
   std::int64_t bytes = device_.largest_gap();
@@ -114,8 +115,9 @@ std::int64_t DeviceAllocator::units_beside_others(const MemoryNeed& need) const 
     bytes = std::max(bytes, std::min(room, spare_device_bytes(0)));
   // With much less than it wants, a call would lose more by uploading tiles again than by waiting.
   const std::int64_t units = std::min(need.wanted_units, need.units_in(bytes));
-  return units >= std::min(need.wanted_units, std::max(need.wanted_units / 4, 3 * need.least_units)) ? units
-                                                                                                     : -1;
+  const std::int64_t worthwhile_units =
+      std::min(need.wanted_units, std::max(need.wanted_units / 4, 3 * need.least_units));
+  return units >= worthwhile_units ? units : -1;
 }
 
 Lease::PooledStreams& DeviceAllocator::idle_streams() {
@@ -137,7 +139,8 @@ bool DeviceAllocator::try_to_lend(Lease& lease, const MemoryNeed& need) {
     lease.pinned_ = pinned_.take(need.pinned_bytes());
   } catch (...) {
     device_.give_back(std::exchange(lease.device_, {}));
-    // To make do with less would change the result's bits, which other calls must not.
+    // The call waits and does not make do with less memory, because other calls must not change its result's
+    // bits.
     if (is_alone() || cuda::current_failure().reason != Reason::out_of_memory) throw;
     return false;
   }
@@ -169,7 +172,10 @@ void DeviceAllocator::lend(Lease& lease, const MemoryNeed& need, const std::func
     while (true) {
       throw_if_closed();
       const bool has_turn = needs_no_turn || is_turn_of(lease);
-      if (has_turn && is_alone() && make_room(lock, lease, need)) continue;
+      if (has_turn && is_alone()) {
+        // Making room releases the lock, so the conditions must be tested again.
+        if (make_room(lock, lease, need)) continue;
+      }
       if (has_turn && try_to_lend(lease, need)) break;
       await_change(lock, check);
     }

@@ -1,7 +1,7 @@
 // Hands out one device's streams and memory to the calls that share it, within one budget.
 //
-// Freeing waits for all the work on the device, the program's own too. So it begins only when no lease is
-// out, and holds no lock.
+// Freeing waits for all the work on the device, the program's own too. So memory is freed only when no lease
+// is out, and with no lock held.
 #pragma once
 
 #include <functional>
@@ -16,8 +16,8 @@ namespace blasoff {
 
 class DeviceAllocator;
 
-/// What one call holds on one device. Nothing may be queued when it ends, unless the allocator has been
-/// closed.
+/// What one call holds on one device. No work may be queued on its streams when it ends, unless the allocator
+/// has been closed.
 class Lease {
  public:
   /// Waits its turn, and lets `check` end the wait by throwing. Throws `out_of_memory` only if no other call
@@ -98,7 +98,8 @@ class DeviceAllocator {
   std::int64_t device_bytes_being_freed_ = 0;  ///< They still count against the budget.
   std::vector<std::unique_ptr<Lease::PooledStreams>> pooled_streams_;
   std::uint64_t arrivals_ = 0;
-  std::vector<std::uint64_t> waiting_;  ///< This and the next hold numbers, the lowest first.
+  // The leases' numbers, the lowest first.
+  std::vector<std::uint64_t> waiting_;
   std::vector<std::uint64_t> lent_;
 };
 

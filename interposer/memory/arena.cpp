@@ -20,8 +20,8 @@ std::int64_t Arena::largest_gap() const {
 }
 
 std::span<std::byte> Arena::take(std::int64_t bytes) {
-  constexpr std::int64_t alignment =
-      256;  // As CUDA's own allocations have, and cuBLAS's choice of kernel sees.
+  // CUDA's own allocations have this alignment, and cuBLAS's choice of kernel depends on it.
+  constexpr std::int64_t alignment = 256;
   if (bytes == 0) return {};
   pieces_.reserve(pieces_.size() + 1);
   auto best = pieces_.end();

@@ -32,7 +32,7 @@ class Arena {
 
   const cuda::Context& context_;
   Location location_;
-  std::vector<Piece> pieces_;  ///< Those of a block are together, and in order.
+  std::vector<Piece> pieces_;  ///< The pieces of each block are together, and in order.
 };
 
 }  // namespace blasoff

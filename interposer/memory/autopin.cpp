@@ -21,7 +21,8 @@ Autopin::Autopin(Call& call, const cuda::Context& context) : context_(context) {
   ++begun;
   for (const auto& [first, end] : ranges) {
     const bool is_written = std::less<>{}(call.c.data, end) && std::less<>{}(first, call.c.end());
-    if (first == end || !context_.pin({first, end}, is_written)) continue;
+    if (first == end) continue;
+    if (!context_.pin({first, end}, is_written)) continue;
     pinned_.add(first);
     for (View* view : views) {
       if (!view->empty() && cuda::is_one_transfer(*view) && std::less_equal<>{}(first, view->data) &&

@@ -12,17 +12,18 @@ namespace blasoff {
 /// Memory that the driver refuses is packed as usual.
 class Autopin {
  public:
-  /// Marks the operands that it has pinned.
+  /// Sets the location of each operand that it pins to `Location::pinned`.
   Autopin(Call& call, const cuda::Context& context);
   ~Autopin();
   Autopin(const Autopin&) = delete;
   Autopin& operator=(const Autopin&) = delete;
 
-  /// For a device that may hang, on which releasing would wait for ever.
+  /// Leaves the memory registered. For a device that may hang, on which unregistering would wait for ever.
   void abandon() { is_abandoned_ = true; }
 
-  /// Memory that seems pinned may be another call's doing, and end with that call. It is the program's own
-  /// only if `begun`, after the question, equals `ended` before it.
+  /// Counts of the autopins that have begun and ended. Memory that the driver calls pinned may have been
+  /// pinned by another call, and only until that call ends. The program has pinned it itself only if `begun`,
+  /// read after asking the driver, equals `ended`, read before.
   static inline constinit std::atomic<std::uint64_t> begun = 0;
   static inline constinit std::atomic<std::uint64_t> ended = 0;
 

@@ -8,7 +8,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Memory goes back after a whole such period with no offload, and so 4 to 8 s after the last.
+/// Memory goes back after a whole period with no offload, and so 4 to 8 s after the last offload.
 constexpr auto idle_period = 4s;
 
 }  // namespace
@@ -27,16 +27,18 @@ void IdleRelease::release_now() {
   ++wakes_;
   wake_all(wakes_);
   const auto deadline = Clock::now() + 1s;
-  for (std::uint32_t served = served_requests_; served < request && Clock::now() < deadline;
-       served = served_requests_)
+  while (true) {
+    const std::uint32_t served = served_requests_;
+    if (served >= request || Clock::now() >= deadline) return;
     sleep_while(served_requests_, served, 50ms);
+  }
 }
 
 void IdleRelease::watch() {
   std::uint32_t released_uses = 0;
   while (true) {
     const std::uint32_t wakes = wakes_;
-    // A call wakes the thread only from its long sleep, so that a run of calls makes no system call for this.
+    // A call wakes this thread only from its long sleep, so that a run of calls makes no system call here.
     is_asleep_ = true;
     const std::uint32_t uses = uses_;
     is_asleep_ = uses == released_uses;

@@ -15,9 +15,10 @@ class IdleRelease {
   explicit IdleRelease(std::function<void()> release) : release_(std::move(release)) {}
   ~IdleRelease() = delete;
 
-  /// An offload has ended. The first starts the thread.
+  /// To be called when an offload has ended. The first call starts the thread.
   void note_use();
-  /// Freeing waits for the program's own kernels, so this gives up waiting after a second.
+  /// Has the thread release the memory at once. Freeing waits for the program's own kernels, so this gives up
+  /// waiting after a second.
   void release_now();
 
  private:

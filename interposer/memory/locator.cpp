@@ -45,8 +45,8 @@ void OperandLocator::look_for_driver() {
   if (has_seen_driver_) find_query();
 }
 
-// Opening the driver waits until it is ready and keeps it loaded. Our own thread spares the caller's
-// `dlerror`.
+// `dlopen` waits until the driver has finished loading, and keeps it loaded. It runs on our own thread so
+// that the caller's `dlerror` is left alone.
 void OperandLocator::find_query() {
   on_own_thread(
       [&] {
@@ -66,7 +66,7 @@ bool OperandLocator::is_driver_running() {
   return true;
 }
 
-// The driver has registered its exit handlers by now, and ours must run before those.
+// The driver has registered its exit handlers by now, and ours must run before the driver's.
 void OperandLocator::note_running_driver() {
   if (!has_answered_ && !has_answered_.exchange(true)) gate_.arm();
 }
@@ -105,6 +105,20 @@ bool OperandLocator::is_safe_beside_kernels(const View& managed) const {
   }
 }
 
+void OperandLocator::locate_one(View& view, OperandPlaces& places) {
+  const std::uint64_t autopins = Autopin::ended;
+  const cuda::PointerInfo info = cuda::locate(query_, view);
+  if (info.answer != cuda::DriverAnswer::not_started) note_running_driver();
+  if (info.answer == cuda::DriverAnswer::failed && !is_readable(view.data))
+    throw cuda::Error(Reason::device_error, "the driver has failed");
+  // Memory that another call has pinned may be unpinned at any moment.
+  if (info.location != Location::pinned || Autopin::begun == autopins) view.location = info.location;
+  if (!view.on_device()) return;
+  if (places.holder && places.holder != info.device)
+    throw cuda::Error(Reason::device_error, "its operands are on different devices");
+  places.holder = info.device;
+}
+
 OperandPlaces OperandLocator::locate(std::initializer_list<View*> operands) {
   OperandPlaces places;
   const ExitGate::Pass pass(gate_);
@@ -112,17 +126,8 @@ OperandPlaces OperandLocator::locate(std::initializer_list<View*> operands) {
   const View* managed = nullptr;
   for (View* view : operands) {
     if (view->empty() || view->data == nullptr) continue;
-    const std::uint64_t autopins = Autopin::ended;
-    const cuda::PointerInfo info = cuda::locate(query_, *view);
-    if (info.answer != cuda::DriverAnswer::not_started) note_running_driver();
-    if (info.answer == cuda::DriverAnswer::failed && !is_readable(view->data))
-      throw cuda::Error(Reason::device_error, "the driver has failed");
-    if (info.location != Location::pinned || Autopin::begun == autopins) view->location = info.location;
+    locate_one(*view, places);
     if (view->location == Location::managed) managed = view;
-    if (!view->on_device()) continue;
-    if (places.holder && places.holder != info.device)
-      throw cuda::Error(Reason::device_error, "its operands are on different devices");
-    places.holder = info.device;
   }
   if (places.holder) {
     expect_device_pointers();

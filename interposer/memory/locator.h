@@ -19,8 +19,8 @@ extern constinit std::atomic<bool> every_pointer_is_checked asm("blasoff_every_p
 /// What a call's operands mean for its route.
 struct OperandPlaces {
   std::optional<int> holder;  ///< The device whose memory has an operand, which the CPU cannot reach.
-  bool bars_kernels =
-      false;  ///< An operand is in managed memory that the CPU cannot use while a kernel runs.
+  /// An operand is in managed memory that the CPU cannot use while a kernel runs.
+  bool bars_kernels = false;
 };
 
 class OperandLocator {
@@ -29,13 +29,13 @@ class OperandLocator {
 
   void set_checks(PointerChecks checks);
 
-  /// Looks for the driver among the loaded libraries, if any are new.
+  /// Looks for the driver among the loaded libraries, if any have been loaded since the last look.
   void look_for_driver();
   /// Whether anyone in the process has started the driver that has been found.
   bool is_driver_running();
-  /// The program is starting CUDA, or has started it.
+  /// To be called when the program starts CUDA, or is found to have started it.
   void expect_device_pointers();
-  /// Whether the operands of a call that is not small need to be found.
+  /// Whether `locate` is worth calling for a call that is not small.
   bool looks_at(bool is_offloaded) const;
 
   /// For a small call. It asks the driver once for each address, and gives false if in any doubt.
@@ -51,6 +51,7 @@ class OperandLocator {
 
  private:
   void find_query();
+  void locate_one(View& view, OperandPlaces& places);
   void note_running_driver();
   bool is_safe_beside_kernels(const View& managed) const;
 

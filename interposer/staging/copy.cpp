@@ -48,7 +48,8 @@ void copy_columns(const Copy& copy, Range cols) {
   const std::int64_t column_bytes = tile.rows * tile.element_bytes;
   const bool dense =
       tile.part == Part::full && tile.pitch_bytes() == column_bytes && copy.staged_pitch == column_bytes;
-  for (std::int64_t next = cols.first, step = 1; next < cols.end(); next += step) {
+  std::int64_t step = 1;
+  for (std::int64_t next = cols.first; next < cols.end(); next += step) {
     const std::int64_t col = next % tile.cols;
     if (dense) step = std::min(cols.end() - next, tile.cols - col);
     const Range rows = tile.rows_in({col, 1});
@@ -57,12 +58,12 @@ void copy_columns(const Copy& copy, Range cols) {
     std::byte* staged =
         copy.staged + (next - copy.cols.first) * copy.staged_pitch + rows.first * tile.element_bytes;
     const std::int64_t bytes = rows.size * tile.element_bytes * step;
-    if (copy.direction == Direction::pack) {
+    const bool packs = copy.direction == Direction::pack;
+    if (packs) {
       stream_bytes(staged, user, bytes, tile.pitch_bytes());
     } else {
       unpack_run(copy, user, staged, bytes);
     }
-    const bool packs = copy.direction == Direction::pack;
     if (copy.scan != nullptr) copy.scan->add(copy.precision, packs ? user : staged, bytes);
     if (!copy.real_diagonal || col >= tile.rows) continue;
     const std::int64_t diagonal = (col - rows.first) * tile.element_bytes;

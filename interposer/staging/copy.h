@@ -17,7 +17,7 @@ struct Copy {
   std::byte* staged = nullptr;
   std::int64_t staged_pitch = 0;
 
-  /// Unpacking gives staged + beta·old, so the old result never has to cross the link.
+  /// Unpacking gives staged + beta·old, so the old result never has to be uploaded.
   Precision precision = Precision::d;
   Scalar beta = 0;
   bool real_diagonal = false;

@@ -145,8 +145,9 @@ CopyPool::Channel& CopyPool::idle_channel() {
 
 bool CopyPool::run_pieces(Direction preferred) {
   bool moved = false;
-  for (Channel* channel = channels_; channel != nullptr; channel = channel->next)
-    moved = channel->run_piece(preferred) || moved;
+  for (Channel* channel = channels_; channel != nullptr; channel = channel->next) {
+    if (channel->run_piece(preferred)) moved = true;
+  }
   for (Channel* channel = channels_; channel != nullptr && !moved; channel = channel->next)
     moved = channel->prefault.step();
   return moved;
@@ -176,7 +177,8 @@ void CopyPool::wake_workers() {
 
 void CopyPool::work(Direction preferred) {
   placement_.enter();
-  for (auto idle_since = Clock::now();;) {
+  auto idle_since = Clock::now();
+  while (true) {
     if (run_pieces(preferred)) {
       idle_since = Clock::now();
     } else if (Clock::now() - idle_since < (polling_clients_ > 0 ? polling_in_call : polling_otherwise)) {

@@ -15,7 +15,7 @@ namespace blasoff {
 class CopyJob {
  public:
   bool done() const { return remaining_.load(std::memory_order_acquire) == 0; }
-  /// Once it is done.
+  /// These two are valid once the job is done.
   Clock::time_point started() const { return started_; }
   Clock::time_point ended() const { return ended_; }
 
@@ -24,7 +24,7 @@ class CopyJob {
   Clock::time_point started_;
   std::atomic<Clock::time_point> ended_;
   Copy copy_;
-  const std::function<void(Range)>* work_ = nullptr;  ///< If set, it is done in place of the copy.
+  const std::function<void(Range)>* work_ = nullptr;  ///< If set, this runs in place of the copy.
   std::int64_t piece_cols_ = 0;
   std::atomic<std::int64_t> claimed_ = 0;
   std::atomic<std::int64_t> remaining_ = 0;
@@ -35,7 +35,7 @@ class CopyPool {
   struct Channel;
 
  public:
-  /// `threads` counts one caller. The others start with the first copy that is worth sharing.
+  /// `threads` includes one calling thread. The workers start with the first copy that is worth sharing.
   explicit CopyPool(int threads, const Placement& placement = {})
       : threads_(threads), placement_(placement) {}
   ~CopyPool() = delete;
@@ -45,7 +45,8 @@ class CopyPool {
   /// One call's use of the pool, from one thread. Its jobs must be done before it ends.
   class Client {
    public:
-    /// With `may_poll`, workers poll for pieces meanwhile, since waking one takes as long as a piece does.
+    /// With `may_poll`, idle workers poll for pieces while the client lives, since waking a worker takes as
+    /// long as copying a piece.
     explicit Client(CopyPool& pool, bool may_poll = true);
     ~Client();
     Client(const Client&) = delete;

@@ -15,7 +15,7 @@ class Prefault {
   void stop();
 
   bool has_work() const { return next_.load() < end_.load(); }
-  /// Any thread may call this. False if there was nothing to do.
+  /// Faults in the next few pages. Any thread may call this. False if there was nothing to do.
   bool step();
 
  private:

@@ -16,7 +16,7 @@ class Ring {
     std::int64_t end = 0;
   };
 
-  /// The memory must hold two of the largest block, so that one always fits beside the gap at the wrap.
+  /// The memory must hold two of the largest block, so that a block always fits beside the gap at the wrap.
   explicit Ring(std::span<std::byte> memory) : memory_(memory) {}
 
   std::optional<Block> take(std::int64_t bytes) {

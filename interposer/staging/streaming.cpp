@@ -43,20 +43,22 @@ void stream_bytes(std::byte* to, const std::byte* from, std::size_t bytes, std::
     std::memcpy(to, from, bytes);
     return;
   }
-  // The hardware's prefetcher is slow to find each new run. A short one is fetched during the one before.
+  // The hardware's prefetcher is slow to find each new run. So a short run is fetched while the run before it
+  // is copied.
   constexpr std::size_t longest_short_run = 16 << 10;
   constexpr std::size_t distance_in_run = 2 << 10;
   constexpr std::size_t page_bytes = 4 << 10;
   const bool is_short = bytes <= longest_short_run;
   const std::size_t ahead = is_short ? next : distance_in_run;
-  // And its pages are looked up during the one before that.
+  // A short run's pages are touched two runs ahead, so that the TLB has them in time.
   for (std::size_t offset = 0; is_short && offset < bytes + page_bytes; offset += page_bytes) {
     __builtin_prefetch(from + 2 * next + offset, 0, 1);
   }
   const std::size_t body = (bytes - head) / line_bytes * line_bytes;
   const int bits = vector_bits();
-  const auto stream_lines =
-      bits == 512 ? stream_lines_512 : (bits == 256 ? stream_lines_256 : stream_lines_128);
+  auto* stream_lines = stream_lines_128;
+  if (bits == 256) stream_lines = stream_lines_256;
+  if (bits == 512) stream_lines = stream_lines_512;
   std::memcpy(to, from, head);
   stream_lines(to + head, from + head, body, ahead);
   std::memcpy(to + head + body, from + head + body, bytes - head - body);
