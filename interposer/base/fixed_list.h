@@ -9,7 +9,12 @@ namespace blasoff {
 template <class T, std::size_t capacity>
 class FixedList {
  public:
-  T& add(const T& item) { return items_.at(size_++) = item; }
+  T& add(const T& item) {
+    T& added = items_.at(size_);
+    added = item;
+    ++size_;
+    return added;
+  }
   void clear() { size_ = 0; }
 
   std::size_t size() const { return size_; }

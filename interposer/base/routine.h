@@ -41,7 +41,7 @@ enum class Family : std::uint8_t {
 };
 #undef BLASOFF_ENUMERATOR
 
-/// It holds no pointers, so that a table of them costs no relocations at start-up.
+/// Holds no pointers, so that `family_infos` costs no relocations at start-up.
 struct FamilyInfo {
   std::array<char, 8> real_name;
   std::array<char, 8> complex_name;

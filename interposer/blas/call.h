@@ -8,7 +8,7 @@
 
 namespace blasoff {
 
-// Flags hold their Fortran letters, so an illegal one is carried to the BLAS that will reject it.
+// Flags hold their Fortran letters, so an illegal flag is carried to the BLAS that will reject it.
 enum class Op : char { none = 'N', transpose = 'T', adjoint = 'C' };
 enum class Side : char { left = 'L', right = 'R' };
 enum class Uplo : char { upper = 'U', lower = 'L' };
@@ -61,7 +61,7 @@ struct Call {
   std::size_t kind() const;
 
   double flops() const;
-  /// The least that must reach a device. The old C of a product never does.
+  /// The least bytes that must reach a device. The old C of a product is never uploaded.
   double input_bytes() const;
   double output_bytes() const { return c.host_bytes(); }
 };
@@ -87,8 +87,7 @@ inline View op_block(const View& x, Op op, Range down, Range across) {
 Call gemm_of(const Call& parent, Scalar alpha, Op op_a, const View& a, Op op_b, const View& b, Scalar beta,
              const View& c);
 
-/// The trmm or trsm that overwrites `b` with op(triangle) or its inverse, times b from that side, times
-/// alpha.
+/// The trmm or trsm that multiplies `b` in place by alpha and, from `side`, by op(triangle) or its inverse.
 Call sweep_of(Routine routine, Side side, const View& triangle, Op op, Diag diag, const View& b,
               Scalar alpha = 1);
 /// c = alpha·op(a)·op(a)ᴴ + beta·c, by herk or syrk, in the triangle that `c` refers to.

@@ -157,13 +157,15 @@ Decoded decode(const Interface& interface, const BlasArguments& arguments) {
     visit_member(call, signature[i], Reader{{interface, signature[i]}, arguments[i]});
   }
   if (!is_complex(call.routine.precision)) {
-    for (Op* op : {&call.op_a, &call.op_b}) *op = *op == Op::adjoint ? Op::transpose : *op;
+    for (Op* op : {&call.op_a, &call.op_b}) {
+      if (*op == Op::adjoint) *op = Op::transpose;
+    }
   }
   if (signature.has(Role::layout)) {
     const auto layout = arguments[0].as<std::int32_t>();
     decoded.row_major = layout == cblas_row_major;
     if (decoded.row_major) transpose_problem(call);
-    // `Call` has no layout, so an illegal one makes the flags illegal.
+    // `Call` has no layout, so an illegal layout is recorded as illegal flags.
     if (!decoded.row_major && layout != cblas_column_major) {
       call.op_a = static_cast<Op>(illegal_flag);
       call.uplo = static_cast<Uplo>(illegal_flag);

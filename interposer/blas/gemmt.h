@@ -4,7 +4,8 @@
 
 namespace blasoff {
 
-/// A gemmt as gemms that write only its triangle, which is a rectangle and two smaller triangles.
+/// Visits gemms that together do these lines of a gemmt, and write only its triangle. A triangle is a
+/// rectangle and two smaller triangles.
 template <class Visitor>
 void for_each_gemm_of(const Call& gemmt, Range lines, const Visitor& visit) {
   const auto block = [&](Range rows, Range cols) {
@@ -15,7 +16,11 @@ void for_each_gemm_of(const Call& gemmt, Range lines, const Visitor& visit) {
   if (lines.size <= 1) return block(lines, lines);
   const Range first{lines.first, lines.size / 2};
   const Range second{first.end(), lines.size - first.size};
-  gemmt.uplo == Uplo::upper ? block(first, second) : block(second, first);
+  if (gemmt.uplo == Uplo::upper) {
+    block(first, second);
+  } else {
+    block(second, first);
+  }
   for (const Range half : {first, second}) for_each_gemm_of(gemmt, half, visit);
 }
 

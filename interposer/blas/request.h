@@ -1,16 +1,17 @@
-// All that a program asks for in one BLAS call: one `Call`, or one for each group of a grouped batch.
+// All that a program asks for in one BLAS call: a single `Call`, or a `Call` for each group of a grouped
+// batch.
 #pragma once
 
 #include "blas/codec.h"
 
 namespace blasoff {
 
-/// Decodes as it goes, and so allocates nothing.
+/// It decodes each group as it is visited, and so allocates nothing.
 class Request {
  public:
   Request(const Interface& interface, BatchForm form, const BlasArguments& arguments);
 
-  /// The only call of most requests. For a batch with no groups, one with no matrices.
+  /// The only call of most requests. For a batch with no groups, a call with no matrices.
   const Call& first() const { return first_.call; }
   bool row_major() const { return first_.row_major; }
   bool is_one_call() const { return groups_ <= 1; }
@@ -23,7 +24,8 @@ class Request {
 
   template <class Visitor>
   void for_each_later_call(Visitor visit) const {
-    for (std::int64_t group = 1, skipped = first().batch(); group < groups_ && skipped >= 0; ++group) {
+    std::int64_t skipped = first().batch();
+    for (std::int64_t group = 1; group < groups_ && skipped >= 0; ++group) {
       const Call call = decode_group(group, skipped).call;
       visit(call);
       skipped = call.batch() < 0 ? -1 : skipped + call.batch();

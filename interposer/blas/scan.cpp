@@ -9,7 +9,8 @@
 namespace blasoff {
 namespace {
 
-/// It goes by the upper 32 bits of each number, which integer vectors compare quickly.
+/// About the largest magnitude. Only the upper 32 bits of each number are compared, which integer vectors do
+/// quickly.
 template <class Real>
 double largest_in(const std::byte* numbers, std::size_t count) {
   using Bits = std::conditional_t<sizeof(Real) == 4, std::uint32_t, std::uint64_t>;
@@ -34,7 +35,7 @@ double largest_in(const std::byte* numbers, std::size_t count) {
   return any != 0 ? std::numeric_limits<Real>::denorm_min() : 0;
 }
 
-/// Sums in short runs are added up, since one long sum of equal terms drifts by its rounding.
+/// The squares are summed in short runs, because one long sum of equal terms drifts by its rounding.
 template <class Real>
 double sum_of_squares_in(const std::byte* numbers, std::size_t count) {
   constexpr std::size_t lanes = 8;

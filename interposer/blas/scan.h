@@ -8,7 +8,7 @@
 
 namespace blasoff {
 
-/// Several threads may add to one at once.
+/// Several threads may add to one scan at once.
 struct Scan {
   /// About the largest real or imaginary part, and 0 only if all are 0. NaN counts as infinite.
   std::atomic<double> largest = 0;
@@ -16,7 +16,7 @@ struct Scan {
   std::atomic<double> sum_of_squares = 0;
 
   void add(Precision precision, const std::byte* numbers, std::int64_t bytes);
-  /// The elements that the view refers to.
+  /// Adds the elements that the view refers to.
   void add(Precision precision, const View& matrix);
 };
 

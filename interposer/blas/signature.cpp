@@ -3,12 +3,15 @@
 namespace blasoff {
 namespace {
 
+template <Convention convention, BatchForm form, std::size_t index>
+void invoke_if_at(Routine routine, void* function, const BlasArguments& arguments) {
+  if (routine.index() == index) Prototype<convention, Routine::at(index), form>::invoke(function, arguments);
+}
+
 template <Convention convention, BatchForm form, std::size_t... index>
 void invoke_one_of(Routine routine, void* function, const BlasArguments& arguments,
                    std::index_sequence<index...>) {
-  ((routine.index() == index ? Prototype<convention, Routine::at(index), form>::invoke(function, arguments)
-                             : void()),
-   ...);
+  (invoke_if_at<convention, form, index>(routine, function, arguments), ...);
 }
 
 template <Convention convention>
@@ -29,8 +32,11 @@ void invoke_in(Routine routine, BatchForm form, void* function, const BlasArgume
 
 void invoke(Convention convention, Routine routine, BatchForm form, void* function,
             const BlasArguments& arguments) {
-  (convention == Convention::fortran ? invoke_in<Convention::fortran>
-                                     : invoke_in<Convention::cblas>)(routine, form, function, arguments);
+  if (convention == Convention::fortran) {
+    invoke_in<Convention::fortran>(routine, form, function, arguments);
+  } else {
+    invoke_in<Convention::cblas>(routine, form, function, arguments);
+  }
 }
 
 }  // namespace blasoff

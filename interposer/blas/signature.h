@@ -57,7 +57,10 @@ class BlasSignature {
 
  private:
   constexpr void add(std::initializer_list<Role> roles) {
-    for (const Role role : roles) roles_[size_++] = role;
+    for (const Role role : roles) {
+      roles_[size_] = role;
+      ++size_;
+    }
   }
 
   std::array<Role, most_arguments> roles_{};

@@ -53,18 +53,21 @@ struct Spelling {
 
   using Symbol = std::array<char, 36>;
 
-  /// Whether it is that of LAPACKE's `_work` functions.
+  /// Whether this is a spelling of LAPACKE's `_work` functions.
   constexpr bool takes_workspace() const { return std::string_view(suffix.data()).starts_with("_work"); }
 
   /// The symbol of a lower-case routine name such as "dgemm".
   constexpr Symbol spell(std::string_view routine) const {
     Symbol symbol{};
     std::size_t size = 0;
-    for (const char c : std::string_view(prefix.data())) symbol[size++] = c;
-    for (const char c : routine) {
-      symbol[size++] = letters == Letters::upper && c >= 'a' ? static_cast<char>(c - 'a' + 'A') : c;
-    }
-    for (const char c : std::string_view(suffix.data())) symbol[size++] = c;
+    const auto append = [&](char c) {
+      symbol[size] = c;
+      ++size;
+    };
+    for (const char c : std::string_view(prefix.data())) append(c);
+    for (const char c : routine)
+      append(letters == Letters::upper && c >= 'a' ? static_cast<char>(c - 'a' + 'A') : c);
+    for (const char c : std::string_view(suffix.data())) append(c);
     return symbol;
   }
 };

@@ -32,18 +32,20 @@ struct View {
   std::int64_t element_bytes = 0;
   Part part = Part::full;
   Location location = Location::pageable;
-  /// A batch is this many like matrices, a stride of elements apart, or as far apart as a table's addresses.
+  /// A batch has `layers` matrices of the same shape. They are `layer_stride` elements apart, or as far apart
+  /// as the addresses in `layer_table`.
   std::int64_t layers = 1;
   std::int64_t layer_stride = 0;
   std::byte* const* layer_table = nullptr;
 
   std::byte* at(std::int64_t row, std::int64_t col) const { return data + (row + col * ld) * element_bytes; }
   std::int64_t pitch_bytes() const { return ld * element_bytes; }
-  /// The CPU cannot reach it. Managed memory is the CPU's too, and is staged as pageable memory is.
+  /// Whether the matrix is out of the CPU's reach. Managed memory is not, and is staged as pageable memory
+  /// is.
   bool on_device() const { return location == Location::device; }
   bool empty() const { return rows == 0 || cols == 0; }
 
-  /// A rectangle of this matrix, all of which counts.
+  /// A rectangle of this matrix. The view refers to all of the rectangle, even if this matrix is a triangle.
   View block(Range row_range, Range col_range) const {
     View block = *this;
     block.data = at(row_range.first, col_range.first);
@@ -65,7 +67,8 @@ struct View {
     if (layer_table == nullptr) return data + layer * layer_stride * element_bytes;
     return layer_table[layer] + (data - layer_table[0]);
   }
-  /// One layer alone is a plain matrix, and equals any other view of it.
+  /// These layers of a batch. A single layer becomes a plain matrix, so that it equals any other view of that
+  /// matrix.
   View layers_in(Range range) const {
     View some = *this;
     some.data = layer_data(range.first);

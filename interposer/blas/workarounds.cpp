@@ -7,7 +7,8 @@ namespace {
 
 using Visit = std::function<void(const Call&)>;
 
-/// Each element of the row is scaled by a trmm from the left, and then gets its other terms from a gemm.
+/// A trmm of one row, from the right. Each element of the row is scaled by a trmm from the left, and then
+/// gets its other terms from a gemm.
 void for_each_element_of_trmm(const Call& call, const Visit& visit) {
   for (std::int64_t step = 0; step < call.n; ++step) {
     const std::int64_t j = call.sweeps_upward() ? step : call.n - 1 - step;

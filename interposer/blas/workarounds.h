@@ -8,8 +8,8 @@
 
 namespace blasoff {
 
-/// Calls `visit` with kernels that, in this order, have the effect of `call`. Usually that is the call
-/// itself.
+/// Calls `visit` with kernels that, in this order, have the effect of `call`. Usually the only kernel is the
+/// call itself.
 void for_each_sound_kernel(const Call& call, Version cublas, int capability,
                            const std::function<void(const Call&)>& visit);
 

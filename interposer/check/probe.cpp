@@ -23,7 +23,7 @@ std::vector<Wide<T>> narrowed(const std::vector<Scalar>& values) {
   }
 }
 
-/// It takes the triangle a column at a time, in the order of memory.
+/// Solves op(triangle)·y = x in place. It takes the triangle a column at a time, in the order of memory.
 template <class T>
 void substitute(const View& triangle, Op op, Structure structure, std::vector<Wide<T>>& x) {
   const MatrixReader reader{triangle, structure, true, op == Op::adjoint};
@@ -145,7 +145,7 @@ double Probe::distance_from(const Probe& other) const {
   double distance = 0;
   for (std::size_t i = 0; i < values_.size(); ++i) {
     const double share = size_of(values_[i] - other.values_[i]) / (bound_ + other.bound_);
-    if (share > distance) distance = share;
+    distance = std::max(distance, share);  // In this order, std::max passes over a NaN.
   }
   return distance;
 }

@@ -8,7 +8,7 @@ namespace blasoff::check {
 
 class Probe {
  public:
-  /// The same for every run.
+  /// A random vector, which is the same in every run.
   Probe(Precision precision, std::int64_t length);
 
   /// op(matrix)·x.
@@ -31,7 +31,8 @@ class Probe {
   double largest() const;
   /// The largest element, over the bound.
   double relative_size() const { return largest() / bound_; }
-  /// The largest difference between their elements, over the sum of their bounds. 0 if those have overflowed.
+  /// The largest difference between the two vectors' elements, over the sum of their bounds. 0 if the bounds
+  /// have overflowed.
   double distance_from(const Probe& other) const;
 
  private:

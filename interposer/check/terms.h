@@ -11,7 +11,7 @@ struct Term {
   std::array<MatrixReader, 2> factors;
 };
 
-/// For trsm, whose B must by then hold the solution, they add up to alpha times the old B.
+/// For trsm, whose B must by then hold the solution, the terms add up to alpha times the old B.
 inline std::vector<Term> terms_of(const Call& call) {
   const Family family = call.routine.family;
   if (has_side(family)) {

@@ -12,7 +12,7 @@ namespace blasoff {
 /// A cuBLAS that has both picks the quicker for each product.
 enum class EmulationScheme : std::uint8_t { none, ozaki_1, ozaki_2 };
 
-/// The best that the card and its cuBLAS have, whether or not it may be used.
+/// The best scheme that the card and its cuBLAS have, whether or not it may be used.
 EmulationScheme emulation_scheme_of(const DeviceModel& device);
 
 /// Whether the cuSOLVER that was released with this cuBLAS has an FP64 mode.

@@ -32,7 +32,7 @@ enum class Hazard : std::uint8_t {
 struct KnownFault {
   Hazard hazard;
   Version first;  ///< The first version of the library that has the fault.
-  Version fixed;  ///< The first that is free of it again.
+  Version fixed;  ///< The first later version that is free of it.
   int least_capability;
   int most_capability;
   std::string_view description;  ///< With NVIDIA's number for the fault, if its release notes admit it.

@@ -15,7 +15,7 @@ inline constexpr std::size_t most_devices = 16;
 template <class T>
 using DeviceList = FixedList<T, most_devices>;
 
-/// What a CPU BLAS is made of. 0 stands for what it does not tell.
+/// What the cost model knows of a CPU BLAS. A number is 0 if the library does not tell it.
 struct BlasModel {
   enum class Kernels : std::uint8_t {
     tuned,
@@ -54,7 +54,8 @@ struct DeviceModel {
   int single_to_double_ratio = 2;
   std::int64_t memory_bytes = 80L << 30;
   double memory_rate = 3.35e12;  ///< The peak, in bytes a second.
-  int pcie_generation = 0;       ///< This and the next are 0 where they are unknown, or the link is not PCIe.
+  // These two are 0 where they are unknown, or the link is not PCIe.
+  int pcie_generation = 0;
   int pcie_lanes = 0;
   Version cublas = assumed_cublas_13;
   EmulationBar emulation_bar = EmulationBar::none;

@@ -41,9 +41,7 @@ class Residual {
 
  private:
   /// NaN is left out. It means that the check itself has overflowed, or that it is 0 over 0.
-  void add(double error) {
-    if (error / tolerance_ > worst_) worst_ = error / tolerance_;
-  }
+  void add(double error) { worst_ = std::max(worst_, error / tolerance_); }
 
   Precision precision_;
   double tolerance_;

@@ -13,12 +13,13 @@ namespace blasoff {
 /// Ids that name no visible device are left out.
 DeviceList<int> choose_devices(const Devices& setting, std::span<const DeviceModel> visible, NodeRank rank);
 
-/// What a process may use of one device. It follows from the config and the model, never from what is free.
+/// What a process may use of one device. It follows from the config and the device's size, never from the
+/// memory that is free.
 struct DeviceBudget {
   int id = 0;
   DeviceModel model;
-  std::int64_t bytes = 0;  ///< For all of its calls together.
-  /// Between calls. Allocating takes time, but others should not starve for our convenience.
+  std::int64_t bytes = 0;  ///< For all of the process's calls together.
+  /// The most that is kept between calls. Allocating takes time, but other processes need memory too.
   std::int64_t kept_bytes = 0;
 };
 

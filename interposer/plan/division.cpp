@@ -62,13 +62,17 @@ class Bisection {
     return by_cols ? &Region::cols : nullptr;
   }
 
-  /// In result tiles; one on a triangle's diagonal is half the work.
+  /// The work in a region, counted in result tiles. A tile on a triangle's diagonal counts as half.
   double work_in(const Region& region) const {
     double tiles = 0;
     for (std::int64_t col = region.cols.first; col < region.cols.end(); ++col) {
       const auto rows = static_cast<double>(region.rows.size);
       const double above = std::clamp(static_cast<double>(col - region.rows.first) + 0.5, 0.0, rows);
-      tiles += call_.c.part == Part::full ? rows : (call_.c.part == Part::upper ? above : rows - above);
+      if (call_.c.part == Part::full) {
+        tiles += rows;
+      } else {
+        tiles += call_.c.part == Part::upper ? above : rows - above;
+      }
     }
     return tiles * static_cast<double>(region.layers.size);
   }
@@ -76,6 +80,13 @@ class Bisection {
   const Call& call_;
   const Tiling& tiling_;
 };
+
+/// The axis of the result along which the CPU's share is cut off.
+Axis& axis_shared_with_cpu(const Call& call, Tiling& tiling) {
+  if (call.batch() > 1) return tiling.layers;
+  const bool by_cols = has_side(call.routine.family) ? call.side == Side::left : call.n >= call.m;
+  return by_cols ? tiling.n : tiling.m;
+}
 
 }  // namespace
 
@@ -96,9 +107,8 @@ std::optional<CpuDivision> divide_with_cpu(const Call& call, double cpu_share) {
   if (cpu_share == 0) return std::nullopt;
   const Family family = call.routine.family;
   Tiling tiling{{call.m, call.m}, {call.n, call.n}, {call.k, call.k}, {call.batch(), call.batch()}};
-  const bool by_cols = has_side(family) ? call.side == Side::left : call.n >= call.m;
-  Axis& axis = call.batch() > 1 ? tiling.layers : (by_cols ? tiling.n : tiling.m);
-  // The devices keep the leading lines, which of a triangle make a smaller triangle.
+  Axis& axis = axis_shared_with_cpu(call, tiling);
+  // The devices keep the leading lines. If the result is a triangle, those make a smaller triangle.
   axis.edge = first_enough(1, axis.extent, [&](std::int64_t lines) {
     const double kept = static_cast<double>(lines) / static_cast<double>(axis.extent);
     return (writes_triangle(family) ? kept * kept : kept) >= 1 - cpu_share;

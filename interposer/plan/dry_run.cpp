@@ -24,9 +24,10 @@ void DryRun::add(const Call& call, const Plan& plan) {
     const auto [a, b, c, first] = cache.place(step);
     ++steps;
     flops += step.call.flops();
-    bytes_to_device += (a.fresh ? step.call.a.bytes() : 0) + (b.fresh ? step.call.b.bytes() : 0) +
-                       (c.fresh && sweep && step.kind != TileStep::Kind::into_sum ? step.call.c.bytes() : 0);
-    bytes_to_host += step.last ? step.call.output_bytes() : 0;
+    if (a.fresh) bytes_to_device += step.call.a.bytes();
+    if (b.fresh) bytes_to_device += step.call.b.bytes();
+    if (c.fresh && sweep && step.kind != TileStep::Kind::into_sum) bytes_to_device += step.call.c.bytes();
+    if (step.last) bytes_to_host += step.call.output_bytes();
   });
 }
 

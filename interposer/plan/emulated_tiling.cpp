@@ -64,25 +64,26 @@ std::int64_t least_bytes_to_emulate() {
 std::optional<EmulatedTiling> choose_emulated_tiling(const Call& call, std::optional<std::int64_t> edge,
                                                      std::int64_t memory_bytes, const Rates& rates) {
   std::optional<EmulatedTiling> best;
-  const auto prepare = [&](const Tiling& tiling, std::int64_t wanted_slots) {
+  const auto keep_if_better = [&](const Tiling& tiling, std::int64_t wanted_slots) {
     const std::int64_t workspace = workspace_for(call.routine.precision, tiling);
-    // A desktop takes some of a card's memory, and a shortage should not force other tiles and other bits.
+    // A desktop takes some of a card's memory. So once a tiling fits, larger ones must leave a third free, or
+    // a shortage could force other tiles and change the result's last bits.
     const std::int64_t most_bytes = best ? memory_bytes / 3 * 2 : memory_bytes;
     if (workspace + bytes_for_slots(tiling, wanted_slots) > most_bytes) return;
     // Several matrices of a batch in one tile cannot be staged in pieces.
     if (tiling.layers.edge > 1 && tiling.slot_bytes > most_tile_bytes) return;
     const double kernels = sum_of_step_seconds(call, tiling, rates);
     const double seconds = pipeline_seconds(call, tiling, kernels, rates);
-    // A larger tile takes several times the memory, which must buy something.
+    // A larger tile takes several times the memory, so it must be clearly quicker.
     if (!best || seconds < 0.95 * best->seconds) best = {tiling, workspace, kernels, seconds};
   };
   if (edge) {
     for (std::int64_t trial = std::min(*edge, most_emulated_edge); !best && trial > 0; trial /= 2)
-      prepare(cut_exactly(call, trial), least_slots);
+      keep_if_better(cut_exactly(call, trial), least_slots);
     return best;
   }
   for (const std::int64_t trial : {512L, 1024L, 2048L, 3072L, 4096L, 6144L, most_emulated_edge}) {
-    prepare(cut_evenly(call, trial), slots_for_overlap);
+    keep_if_better(cut_evenly(call, trial), slots_for_overlap);
     if (trial >= std::max({call.m, call.n, call.k})) break;
   }
   return best;

@@ -1,7 +1,7 @@
 // The tiles for a call that emulates FP64.
 //
 // cuBLAS converts both factors of each gemm to integers, and that cost falls only as the tiles grow. But a
-// large tile needs a large workspace, and leaves the GPU idle for longer while the first one arrives.
+// large tile needs a large workspace, and leaves the GPU idle for longer while the first tile arrives.
 #pragma once
 
 #include "plan/rates.h"

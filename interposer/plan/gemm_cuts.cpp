@@ -105,8 +105,14 @@ void for_each_kernel(const Call& step, const KernelVisitor& visit, std::int64_t 
   const Family family = step.routine.family;
   if (has_side(family) && step.k > largest_uncut) return Halves(step, visit, largest_uncut).run();
   if (!writes_triangle(family)) return visit(step);
-  if (step.c.on_device())
-    return step.n > largest_uncut ? halve_result(step, visit, largest_uncut) : visit(step);
+  if (step.c.on_device()) {
+    if (step.n > largest_uncut) {
+      halve_result(step, visit, largest_uncut);
+    } else {
+      visit(step);
+    }
+    return;
+  }
   View square = step.c;
   square.part = Part::full;
   for (const Call& gemm : gemms_of(step, square)) visit(gemm);

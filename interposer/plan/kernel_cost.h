@@ -1,4 +1,4 @@
-// How long cuBLAS takes over data that is on the device. docs/model.md holds it against published times.
+// How long cuBLAS takes over data that is on the device. docs/model.md compares this with published times.
 #pragma once
 
 #include "blas/call.h"
@@ -13,7 +13,7 @@ double emulated_gemm_seconds(const Call& gemm, const EmulationRates& rates);
 
 /// Whether one kernel of a call that emulates is itself emulated. Only a single gemm ever is.
 bool is_emulated(const Call& kernel, const Rates& rates);
-/// That kernel's time, in whichever arithmetic it gets.
+/// The time of one kernel of a call that emulates, in whichever arithmetic the kernel gets.
 double kernel_seconds(const Call& kernel, const Rates& rates);
 
 /// The time of all the kernels that `for_each_kernel` cuts a step into.

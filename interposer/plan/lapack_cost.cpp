@@ -44,7 +44,7 @@ void add_factorisation(const Problem& problem, lapack::Factorisation kind, const
   }
   prediction.math = prediction.panels->math;
   prediction.seconds += prediction.panels->seconds;
-  // A panel's check reads all the earlier ones.
+  // A panel's check reads all the earlier panels.
   const auto panels = static_cast<double>(ceil_div(problem.n, prediction.panels->width));
   if (settings.verify) prediction.seconds += checking_seconds(problem, problem.a.bytes() * (2 + panels / 3));
 }
@@ -90,7 +90,7 @@ std::optional<LapackPrediction> predict(const Problem& problem, Method method, c
 LapackPrediction predict(const Problem& problem, const Settings& settings, const Rates& rates) {
   // Below this order, tiles have too little to hide to be worth pricing.
   constexpr std::int64_t least_order_to_gain = 2048;
-  // cuSOLVER's own routine is the better known, so it is kept unless tiles are clearly quicker.
+  // cuSOLVER's own routine has the better known speed, so it is kept unless tiles are clearly quicker.
   constexpr double share_worth_tiling = 0.9;
   const Recipe recipe(problem, recipe_options(Method::quick, settings));
   const LapackPrediction whole = prediction_for(problem, recipe, settings, rates);

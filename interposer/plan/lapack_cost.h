@@ -12,7 +12,7 @@ struct LapackPrediction {
   lapack::Method method = lapack::Method::quick;
   Math math = Math::native;
   double seconds = 0;  ///< From the host's memory, with CUDA started.
-  /// Why the devices are expected to turn it down. Only cuSOLVER itself can tell for sure.
+  /// Why the devices are expected to refuse the call. Only cuSOLVER itself can tell for sure.
   std::optional<Reason> refusal{};
   std::optional<PanelPlan> panels{};  ///< For a tiled factorisation.
 };

@@ -19,14 +19,15 @@ struct MemoryNeed {
   std::int64_t workspace_bytes = 0;
 
   std::int64_t device_bytes(std::int64_t units) const { return workspace_bytes + units * unit_bytes; }
-  /// How many units fit in this much device memory, beside the workspace. Negative if that does not fit.
+  /// How many units fit in this much device memory, beside the workspace. Negative if the workspace does not
+  /// fit.
   std::int64_t units_in(std::int64_t bytes) const {
     return bytes < workspace_bytes ? -1 : (bytes - workspace_bytes) / unit_bytes;
   }
   std::int64_t pinned_bytes() const { return upload_bytes + download_bytes; }
 };
 
-/// Blocks of a ring are whole cache lines, so that no two threads write one.
+/// Blocks of a ring are whole cache lines, so that no two threads write the same line.
 inline constexpr std::int64_t staging_alignment = 128;
 
 }  // namespace blasoff

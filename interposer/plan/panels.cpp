@@ -20,8 +20,8 @@ std::int64_t matrix_bytes(const View& host) {
   return round_up(device_ld(host.rows, host.element_bytes) * host.cols * host.element_bytes, alignment);
 }
 
-/// Predicts a plan's time by following the first device's panels, and those between them, through the
-/// engines.
+/// Predicts a plan's time by following each panel through its upload, its kernels and its download. The waves
+/// are those of the first device.
 class PanelModel {
  public:
   PanelModel(const Panels& panels, const Settings& settings, const Rates& rates, PanelPlan& plan)
@@ -42,10 +42,12 @@ class PanelModel {
   void predict() {
     const DevicePanels own(panels_, plan_.devices, 0);
     const std::int64_t memory = panel_memory();
-    for (std::int64_t first = 0; first < panels_.count(); ++plan_.waves) {
+    std::int64_t first = 0;
+    while (first < panels_.count()) {
       const std::int64_t end = std::min(own.end_of_wave(first, memory), panels_.count());
       add_wave({first, end - first});
       first = end;
+      ++plan_.waves;
     }
     const double matrix = panels_.problem().a.bytes();
     // The staging threads pack, save the old panel and unpack.
@@ -100,7 +102,8 @@ class PanelModel {
     plan_.kernel_seconds += updates_ + factoring;
 
     computed_ = std::max(computed_, uploaded_) + (updates_ + factoring) / plan_.devices;
-    // With several devices, the panel before comes by way of the host, and goes up while it comes down.
+    // With several devices, the previous panel comes by way of the host, and its upload overlaps its
+    // download.
     const double source_ready = plan_.devices > 1 ? committed_ + offload_latency_seconds : factored_;
     factored_ = std::max(source_ready + last_update + factoring + offload_latency_seconds, computed_);
     committed_ = std::max(committed_, factored_) + download_seconds + offload_latency_seconds;

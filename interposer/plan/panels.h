@@ -1,8 +1,8 @@
-// How a tiled LU or Cholesky is cut into panels, and how those are spread over the devices.
+// How a tiled LU or Cholesky is cut into panels, and how the panels are spread over the devices.
 //
-// The devices take the panels in turn. Each holds as many of its own as fit, which are one wave, and streams
-// the finished panels that it lacks past them, through two buffers. So a finished panel goes up once for each
-// later wave.
+// The devices take the panels in turn. A wave is as many of a device's own panels as fit in its memory. The
+// device updates a wave from each finished panel that it lacks by uploading that panel into one of two
+// buffers. So a finished panel is uploaded once for each later wave.
 #pragma once
 
 #include "lapack/factorisation.h"
@@ -15,7 +15,8 @@ inline constexpr std::size_t source_buffers = 2;
 
 struct PanelPlan {
   std::int64_t width = 0;
-  std::int64_t most_lines = 0;  ///< Of one product. It bounds the workspace of emulation.
+  /// The most rows or columns of one product, which bounds the workspace of emulation.
+  std::int64_t most_lines = 0;
   int devices = 1;
   Math math = Math::native;
   std::int64_t emulation_bytes = 0;  ///< For each stream.
@@ -36,7 +37,8 @@ lapack::DevicePanel place_panel(const lapack::Panels& panels, std::int64_t index
                                 std::byte* memory);
 /// A whole panel, at an address where there is nothing.
 lapack::DevicePanel imagined_panel(const lapack::Panels& panels, std::int64_t index);
-/// The device memory that a whole panel takes. The first is the largest, and gives the size of a buffer.
+/// The device memory that a whole panel takes. The first panel is the largest, and gives the size of a
+/// buffer.
 std::int64_t panel_bytes(const lapack::Panels& panels, std::int64_t index);
 
 /// One device's panels: every `devices`-th, from its place on.
@@ -48,12 +50,13 @@ class DevicePanels {
   std::int64_t first() const { return place_; }
   std::int64_t after(std::int64_t panel) const { return panel + devices_; }
 
-  /// With the first, a wave is one panel. With the second, there is one wave.
+  /// With `least_bytes` of device memory a wave is one panel. With `wanted_bytes` all the panels are one
+  /// wave.
   std::int64_t least_bytes() const;
   std::int64_t wanted_bytes() const;
   /// The bytes at the start of this much memory that are the buffers for finished panels.
   std::int64_t buffer_bytes(std::int64_t memory_bytes) const;
-  /// The first of its panels after the wave that begins with `first`.
+  /// The device's first panel after the wave that begins with `first`.
   std::int64_t end_of_wave(std::int64_t first, std::int64_t memory_bytes) const;
 
  private:

@@ -1,8 +1,8 @@
 // A call as a sequence of tile steps.
 //
-// The steps are a correct sequential program over the caller's own memory and some sums. The device runs it
-// through a cache and writes a result tile back only after its last step, so the CPU can finish any prefix of
-// written tiles by running the steps of the others.
+// The steps are a correct sequential program over the caller's own memory and some sums. The device runs that
+// program through a cache of tiles, and writes a result tile back only after the tile's last step. So after a
+// failure the CPU can finish the call, by running the steps of the tiles that have not been written.
 #pragma once
 
 #include <functional>
@@ -20,10 +20,11 @@ struct Elements {
 };
 
 struct TileStep {
-  /// A sweep gathers a tile's terms apart from it, so that work can start before the tile has been uploaded.
+  /// A sweep adds up a tile's terms in a scratch tile, its sum, so that work can start before the tile has
+  /// been uploaded.
   enum class Kind : std::uint8_t {
     plain,
-    into_sum,  ///< Writes the sum that belongs to `call.c`, in place of that.
+    into_sum,  ///< Writes the sum that belongs to `call.c`, and not `call.c` itself.
     add_sum,   ///< c = beta·c + its sum.
   };
 

@@ -95,7 +95,8 @@ void for_each_tile(const View& c, Range rows, Range cols, Visitor visit) {
   });
 }
 
-/// The time to run the whole result as one block, with this share of k taken as outer products.
+/// The time to run the whole result as one block, with this share of k taken as outer products and the rest
+/// tile by tile, in a growing square.
 double modelled_seconds(const Region& region, const Load& load, double share) {
   constexpr std::int64_t samples = 16;
   const std::int64_t rows = region.rows.size;
@@ -114,7 +115,8 @@ double modelled_seconds(const Region& region, const Load& load, double share) {
   return seconds;
 }
 
-/// Outer products keep the GPU busy from the first bytes, but no tile can leave before they end.
+/// Outer products keep the GPU busy from the first bytes, but no result tile can be downloaded before they
+/// end.
 std::int64_t best_lead(const Plan& plan, const Load& load) {
   constexpr std::int64_t samples = 16;
   const std::int64_t slices = plan.tiling.k.count();

@@ -113,7 +113,7 @@ Rates rates_for(Routine routine, const Settings& settings, const HostModel& host
   const Precision precision = routine.precision;
   const auto count = static_cast<int>(devices.size());
   const DeviceModel& first = devices.front().model;
-  // A configured rate is the first device's, and the others keep their proportion to it.
+  // A configured rate is the first device's, and the other devices keep their proportion to it.
   double first_rate = estimated_gpu_rate(precision, first);
   double proportion = 0;
   double link = staging_rate_per_thread * staging_threads_each(settings, host, count);

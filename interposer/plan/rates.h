@@ -13,11 +13,11 @@ namespace blasoff {
 struct EmulationRates {
   /// `none` unless the call is in double precision, every device may emulate, and some call could gain.
   EmulationScheme scheme = EmulationScheme::none;
-  bool is_forced = false;  ///< The settings ask for it, so it is used even where it is slower.
-  bool in_solver = false;  ///< cuSOLVER can emulate too.
-  double integer = 0;      ///< Operations a second of the INT8 tensor cores.
-  double memory = 0;       ///< The peak bytes a second of the device's memory.
-  double speed = 1;        ///< How much quicker the device has been measured to be than those two suggest.
+  bool is_forced = false;         ///< The settings ask for it, so it is used even where it is slower.
+  bool in_solver = false;         ///< cuSOLVER can emulate too.
+  double integer = 0;             ///< Operations a second of the INT8 tensor cores.
+  double memory = 0;              ///< The peak bytes a second of the device's memory.
+  double speed = 1;               ///< The measured speed, over the speed that `integer` and `memory` suggest.
   std::int64_t device_bytes = 0;  ///< The least budget among the devices. It bounds the workspaces.
 
   bool is_possible() const { return scheme != EmulationScheme::none; }
@@ -36,7 +36,8 @@ struct Rates {
   bool cpu_is_exact = true;  ///< `cpu` is this routine's own rate, so its time is its flops over that.
   double cpu_memory = 1e30;  ///< Bytes a second that the CPU BLAS's threads reach in memory.
   EmulationRates emulation{};
-  std::int64_t least_budget = 0;  ///< This and the next are bytes of one device's memory.
+  // The least and the largest budget of any one device, in bytes.
+  std::int64_t least_budget = 0;
   std::int64_t largest_budget = 0;
   Version solver{};  ///< The cuSOLVER that comes with the first device's cuBLAS.
 };

@@ -22,7 +22,7 @@ MemoryNeed memory_for(const Call& call, const Plan& plan, std::int64_t chunk) {
           ring_bytes(tiling.output_bytes, 4 * std::max(tiling.output_bytes, chunk), call.output_bytes())};
 }
 
-/// A call that would fill the budget leaves some for short ones, unless it has few slots to spare.
+/// A call that would fill the budget leaves some memory for short calls, unless it has few slots to spare.
 std::int64_t bytes_for_one_call(const Tiling& tiling, std::int64_t budget) {
   constexpr std::int64_t ample_slots = 32;
   const std::int64_t slots = budget / tiling.slot_bytes;
@@ -44,7 +44,7 @@ Schedule native_schedule(const Call& call, const Settings& settings, Rates rates
 std::int64_t ring_bytes(std::int64_t largest_block, std::int64_t wanted, double traffic) {
   const auto useful = static_cast<std::int64_t>(std::min(static_cast<double>(wanted), 2 * traffic));
   const std::int64_t bytes = std::max(useful, 2 * round_up(largest_block, staging_alignment));
-  // A power of two, so that calls of growing size seldom pin anew.
+  // A power of two, so that calls of growing size seldom need new pinned memory.
   return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(bytes)));
 }
 
@@ -73,7 +73,8 @@ Schedule make_schedule(const Call& call, const Settings& settings, const Rates& 
   }
   const std::int64_t least = std::ranges::min(bytes);
   if (least < least_slots * tiling.slot_bytes && emulated) {
-    // The first shortage costs the plan its spare slots and its second workspace, which changes no bit.
+    // The first shortage costs the plan only its spare slots and its second workspace, so the result's bits
+    // stay the same.
     if (shortages > 1)
       emulated = choose_emulated_tiling(call, settings.tile, budget >> (shortages - 1), rates);
     if (!emulated) return native_schedule(call, settings, rates, devices, shortages - 1);

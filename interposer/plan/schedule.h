@@ -11,24 +11,27 @@ struct Schedule {
   struct Share {
     Plan plan;
     MemoryNeed memory;
-    std::int64_t workspaces = 0;  ///< If it emulates FP64, it has this many compute streams, with one each.
+    /// If the call emulates FP64, the number of compute streams, each with a workspace of its own.
+    std::int64_t workspaces = 0;
   };
 
-  Tiling tiling;  ///< One serves all, so that a tile's bits do not depend on which device took it.
+  /// All devices have the same tiling, so that a tile's bits do not depend on which device took it.
+  Tiling tiling;
   std::int64_t chunk_bytes = 0;             ///< Of one upload.
   DeviceList<std::optional<Share>> shares;  ///< For each device, if it has work. Empty if no tile fits.
   Math math = Math::native;
   Load load{};
 };
 
-/// Each of the `shortages` that the machine has had quarters the memory. The plans then keep fewer tiles on
-/// the devices, and only at last take smaller ones, which changes the result's last bits.
+/// `shortages` counts the times that the call has found too little memory. Each quarters the memory that it
+/// asks for. The plans first keep fewer tiles on the devices. Only as a last resort do they take smaller
+/// tiles, which changes the result's last bits.
 Schedule make_schedule(const Call& call, const Settings& settings, const Rates& rates,
                        std::span<const DeviceBudget> devices, int shortages = 0);
 
-/// A ring with room for `wanted` bytes, or for all the traffic if that is less.
+/// The size of a ring with room for `wanted` bytes, or for all the traffic if that is less.
 std::int64_t ring_bytes(std::int64_t largest_block, std::int64_t wanted, double traffic);
-/// The ring that keeps the link busy with uploads of this size.
+/// The size of a ring that keeps the link busy with uploads of this size.
 std::int64_t ample_ring_bytes(std::int64_t chunk_bytes);
 
 }  // namespace blasoff

@@ -1,4 +1,4 @@
-// How long the kernels of a LAPACK call take on the device. docs/model.md holds it against published times.
+// How long the kernels of a LAPACK call take on the device. docs/model.md compares this with published times.
 #pragma once
 
 #include <span>
@@ -14,10 +14,10 @@ struct ColumnLatency {
   double seconds = 0;
 };
 
-/// `gpu_latency` takes the place of `seconds / columns`.
+/// The model's own figures. Where the `gpu_latency` setting is given, it replaces `seconds / columns`.
 ColumnLatency column_latency_of(std::span<const lapack::Step> steps, const Rates& rates);
 
-/// Of those steps that are kernels.
+/// The time of those steps that run on the device.
 double device_seconds(std::span<const lapack::Step> steps, Math math, const Settings& settings,
                       const Rates& rates);
 

@@ -5,9 +5,9 @@
 namespace blasoff {
 namespace {
 
-/// Left and right, upper and lower, folded into one sweep. A panel is a set of columns (left) or rows
-/// (right) of B, and is independent of the others. Its tiles are numbered by `rank`: a tile has one term for
-/// each of lower rank, which trsm reads when it is finished and trmm while it is untouched.
+/// Left and right, upper and lower, folded into one sweep. A panel is a set of columns (left) or rows (right)
+/// of B, and is independent of the other panels. Its tiles are numbered by `rank`. A tile has one term from
+/// each tile of lower rank. trsm reads that tile after it is finished, and trmm while it is still untouched.
 class Sweep {
  public:
   Sweep(const Call& call, const Plan& plan, const StepVisitor& visit)
@@ -22,13 +22,13 @@ class Sweep {
   /// The rank of the tile that is overwritten at this stage.
   std::int64_t rank_at(std::int64_t stage) const { return solves_ ? stage : ranks() - 1 - stage; }
 
-  /// Adds the term of the tile at rank `from` to the sum of the one at `rank`.
+  /// Adds the term of the tile at rank `from` to the sum of the tile at `rank`.
   void gather(std::int64_t rank, std::int64_t from, std::int64_t panel) const {
     visit_(
         {term(rank, from, panel, from == 0 ? 0 : 1), false, elements(rank, panel), TileStep::Kind::into_sum});
   }
 
-  /// Once all of a tile's terms have been gathered.
+  /// Finishes a tile, once all of its terms have been gathered.
   void finish(std::int64_t rank, std::int64_t panel) const {
     if (rank == 0) return diagonal(rank, panel, call_.alpha, true);
     if (!solves_) diagonal(rank, panel, call_.alpha, false);
@@ -118,7 +118,8 @@ void order_sweep(const Call& call, Plan& plan) {
   const std::int64_t panels = panels_of(call, plan).size;
   plan.panels_together = std::min(most_panels_together, panels);
   if (plan.slots == plan.tiling.tile_count) {
-    // A tile of trmm waits for no other, and its last ones have little work to hide their downloads under.
+    // A tile of trmm waits for no other tile, and the last tiles have little work to hide their downloads
+    // under.
     if (call.routine.family == Family::trmm) plan.panels_together = 1;
     // A longer lead would leave too little work after it, in which every result must be downloaded.
     plan.lead = std::min(stages - 1, std::max<std::int64_t>(1, stages / 4));
@@ -126,7 +127,8 @@ void order_sweep(const Call& call, Plan& plan) {
     return;
   }
 
-  // Out of core, narrower groups may stay whole beside a line of A. Failing that, only the stage does.
+  // Out of core, a narrower group of panels may stay on the device whole, beside a line of A. Failing that,
+  // only the tiles of the current stage stay.
   const std::int64_t staying = plan.slots / (stages + 1) - 1;
   plan.panels_together =
       std::min(plan.panels_together, staying >= 1 ? staying : plan.slots - (least_slots - 1));

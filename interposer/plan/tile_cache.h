@@ -11,7 +11,7 @@ namespace blasoff {
 
 class TileCache {
  public:
-  /// Finished results that are left alone, if there is room, so that their downloads hold up nothing.
+  /// This many finished results are not evicted, if there is room, so that their downloads hold up nothing.
   static constexpr std::int64_t draining_slots = 4;
 
   struct Place {
@@ -55,11 +55,11 @@ class TileCache {
   std::int64_t slots_;
   std::int64_t used_ = 0;
   bool results_are_read_;
-  List clean_;  ///< Least recently used first.
-  List in_use_;
-  List unfinished_;
-  List spent_;
-  List added_sums_;
+  List clean_;       ///< Least recently used first.
+  List in_use_;      ///< The operands of the step that is being placed.
+  List unfinished_;  ///< Results that a later step writes.
+  List spent_;       ///< Finished results that no later step reads.
+  List added_sums_;  ///< Sums that have been added to their tiles.
   std::unordered_map<Key, List::iterator, Hash> entries_;
 };
 

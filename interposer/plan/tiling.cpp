@@ -109,11 +109,12 @@ Tiling tiling_of_pieces(const Call& call, const Tiling& tiling) {
 Tiling choose_tiling(const Call& call, std::optional<std::int64_t> edge, std::int64_t memory_bytes) {
   const auto axis = edge ? exact : balanced;
   const std::int64_t slots = edge ? least_slots : slots_for_overlap;
-  for (std::int64_t trial = edge ? std::min(*edge, most_tile_bytes) : automatic_edge(call);;
-       trial = (trial + 1) / 2) {
+  std::int64_t trial = edge ? std::min(*edge, most_tile_bytes) : automatic_edge(call);
+  while (true) {
     const Tiling tiling = cut(call, trial, axis);
     const bool fits = tiling.slot_bytes <= most_tile_bytes && bytes_for_slots(tiling, slots) <= memory_bytes;
     if (fits || trial == 1) return tiling;
+    trial = (trial + 1) / 2;
   }
 }
 

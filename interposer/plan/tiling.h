@@ -52,8 +52,8 @@ inline constexpr std::int64_t most_panels_together = 4;
 inline constexpr double least_automatic_tile_bytes = 2 << 20;
 /// Slots wanted so that uploads and downloads can run beside the step that is computing.
 inline constexpr std::int64_t slots_for_overlap = 8;
-/// Only tiles that are emulated are larger. No more than this is staged at once, which bounds the pinned
-/// memory.
+/// No more than this is staged at once, which bounds the pinned memory. Only tiles that are emulated are
+/// larger.
 inline constexpr std::int64_t most_tile_bytes = 64L << 20;
 
 /// Tiles of this edge, and smaller ones at the ends.
@@ -69,7 +69,7 @@ void cut_into_pieces(const Call& call, std::int64_t most_bytes, Tiling& tiling);
 /// The tiling whose result tiles are the pieces of this one's.
 Tiling tiling_of_pieces(const Call& call, const Tiling& tiling);
 
-/// Tiles of the given edge, or of a good one, made smaller if that many bytes would hold too few.
+/// Tiles of the given edge, or of an automatic edge, made smaller if `memory_bytes` would hold too few.
 Tiling choose_tiling(const Call& call, std::optional<std::int64_t> edge, std::int64_t memory_bytes);
 
 }  // namespace blasoff

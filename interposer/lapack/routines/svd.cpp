@@ -77,7 +77,7 @@ void plan_vectors(const Problem& p, Recipe& recipe) {
   const bool is_full = p.u.cols > p.k || p.vt.rows > p.k;
   const DeviceVectors vectors{recipe.on_device(a.rows, is_full ? a.rows : p.k), recipe.on_device(p.k, p.k),
                               !is_polar};
-  double& perturbation = recipe.shared<double>();
+  auto& perturbation = recipe.shared<double>();
   if (is_polar) {
     recipe.add(polar_kernel(a, values, vectors.u, vectors.right, perturbation));
   } else {
