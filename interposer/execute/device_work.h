@@ -1,4 +1,4 @@
-// What the devices are asked to do, for any kind of operation, and what each made of it.
+// What the devices are asked to do, for any kind of operation, and how far each of them got.
 #pragma once
 
 #include <memory>
@@ -33,9 +33,9 @@ struct OffloadOptions {
   }
 };
 
-/// It says how far the device got on failure too.
+/// What one device did for a call. It is filled in after a failure too.
 struct DeviceOutcome {
-  std::size_t share = 0;  ///< The device's place among those that the work was divided over.
+  std::size_t share = 0;  ///< The device's index among those that the work was divided over.
   int device = 0;
   std::optional<cuda::Error> failure;
   bool is_left_running = false;  ///< Another thread has the lease, until the device is done.
@@ -53,9 +53,9 @@ struct DeviceOutcome {
 };
 
 struct Outcome {
-  std::optional<cuda::Error> failure;  ///< The first, if there were several.
+  std::optional<cuda::Error> failure;  ///< The first failure, if there were several.
   bool was_turned_down = false;  ///< The failure came before any work, so there is no lost work to warn of.
-  DeviceList<DeviceOutcome> devices{};  ///< Those that were given work.
+  DeviceList<DeviceOutcome> devices{};  ///< The devices that were given work.
 };
 
 /// All that one call has on one device, whose context is current.
@@ -80,20 +80,22 @@ class DeviceWork {
 
   /// Comes first, and throws if these devices cannot take the work at all.
   virtual void prepare(const OffloadOptions& /*options*/, std::span<const OpenGpu> /*gpus*/) {}
-  /// Divides the work, and gives the memory for each device that has a share. It is asked again after each
-  /// shortage, and gives an empty list when it cannot do with less.
+  /// Divides the work, and gives the memory for each device that has a share. It is called again after each
+  /// shortage of memory, and gives an empty list when the work cannot do with less.
   virtual DeviceList<std::optional<MemoryNeed>> divide(const OffloadOptions& options,
                                                        std::span<const DeviceBudget> devices,
                                                        int shortages) = 0;
   /// Runs one share, on a thread of its own. After a throw, work may still be queued.
   virtual void run(const DeviceRun& run) = 0;
-  /// After a failure. False if the result is untouched, and the whole call is still to be done.
+  /// Finishes the call after a failure. False if the result is untouched, and the whole call is still to be
+  /// done.
   virtual bool finish_on_cpu(const Outcome& outcome) = 0;
 
   /// These come before the first share and after the last.
   virtual void begin(const OffloadOptions& /*options*/, const cuda::Context& /*context*/) {}
   virtual void end(const Outcome& /*outcome*/) noexcept {}
-  /// A share has failed, or has no thread of its own. Shares that wait for one another must then stop.
+  /// Called when a share has failed, or has no thread of its own. Shares that wait for one another must then
+  /// stop.
   virtual void release_waiting_shares() noexcept {}
   virtual bool waits_for_self_test() const { return true; }
 };

@@ -28,7 +28,8 @@ void fill_factors(const Call& gemm, Inputs inputs) {
   std::mt19937_64 random(1);
   const auto draw = [&] { return static_cast<double>(static_cast<std::int64_t>(random())) * 0x1p-63; };
   for (std::int64_t l = 0; l < gemm.k; ++l) {
-    // A's column grows by as much as B's row shrinks, so every term counts. A fixed point would lose most.
+    // A's column grows by as much as B's row shrinks, so every term counts. A fixed mantissa would lose most
+    // of the terms.
     const std::int64_t exponent = inputs == Inputs::spread ? 24 * l - 12 * gemm.k : l % 3;
     for (std::int64_t i = 0; i < graded_order; ++i) {
       store(precision, gemm.a.at(i, l), Scalar{draw(), draw()} * power_of_two(exponent));
@@ -41,7 +42,7 @@ void fill_factors(const Call& gemm, Inputs inputs) {
   store(precision, gemm.b.at(13, 11), -std::numeric_limits<double>::infinity());
 }
 
-/// By the bound on each element that a native product keeps, relative to |A|·|B|.
+/// Whether element (i, j) is within the error bound of a native product, relative to |A|·|B|.
 bool is_as_good_as_native(const Call& gemm, std::int64_t i, std::int64_t j) {
   const Precision precision = gemm.routine.precision;
   const Scalar actual = load(precision, gemm.c.at(i, j));

@@ -17,12 +17,12 @@ class Gpu {
 
   const cuda::DeviceInfo& info() const { return info_; }
   CopyPool& pool() const { return pool_; }
-  /// With what has been learnt of its cuBLAS since it was opened. It takes no lock.
+  /// The device's model, with what has been learnt of its cuBLAS since it was opened. Takes no lock.
   DeviceModel model() const;
 
   using Hook = std::function<void(const OpenGpu&)>;
-  /// Opens the device, or opens it again if the program has reset it, and then calls `on_opening`. It must
-  /// pass `test` once, if there is one. Throws the reason if it cannot be used now.
+  /// Opens the device, or opens it again if the program has reset it, and then calls `on_opening`. The device
+  /// must pass `test` once, if that is set. Throws the reason if the device cannot be used now.
   OpenGpu open(const DeviceBudget& budget, const std::string& cuda_path, const Hook& on_opening,
                const Hook& test);
 
@@ -30,7 +30,7 @@ class Gpu {
   void retire(const cuda::Error& cause);
 
   bool is_emulation_graded() const { return is_emulation_graded_; }
-  /// Runs `passes` unless that has been done. The device emulates no more if it gives false.
+  /// Runs the test `passes` unless that has been done. If it gives false, the device emulates no more.
   void grade_emulation(const std::function<bool()>& passes);
 
  private:

@@ -8,7 +8,7 @@
 
 namespace blasoff {
 
-/// The predicted time of the calls that are on the GPUs, or waiting for them. It reads no clock.
+/// The predicted time of the calls that are on the GPUs, or waiting for them. The queue reads no clock.
 class GpuQueue {
  public:
   /// Counts one call for as long as it lives.
@@ -22,7 +22,8 @@ class GpuQueue {
     Place(const Place&) = delete;
     Place& operator=(const Place&) = delete;
 
-    /// Of the calls that were there when this one came, and of the others that are there now.
+    /// The time of the calls that were queued when this call came, and of all other calls that are queued
+    /// now.
     double seconds_ahead() const { return static_cast<double>(ahead_) * tick; }
     double seconds_of_others() const { return static_cast<double>(queue_.ticks_ - ticks_) * tick; }
     void after_jump() { queue_.ticks_ -= ticks_; }

@@ -19,7 +19,8 @@ GpuSet::GpuSet(const CurrentSetup& setup, ExitGate& gate)
       host_(host_model()),
       idle_release_(*new IdleRelease([this] { release_idle_devices(); })) {}
 
-// Settings are never freed or changed, so their address stands for them and for their routine.
+// Each routine has its own `Settings`, which are never freed or changed. So their address stands for both the
+// settings and the routine in the cache's key.
 Rates GpuSet::rates(Routine routine, const Settings& settings, const BlasModel& blas, bool are_known) const {
   struct Key {
     const Settings* settings = nullptr;
@@ -74,7 +75,7 @@ std::optional<cuda::Error> GpuSet::refusal() const {
   return std::nullopt;
 }
 
-// Having no GPU is ordinary. Having one that cannot be used is worth a warning.
+// Having no GPU is ordinary. Having a GPU that cannot be used is worth a warning.
 void GpuSet::log_once(const cuda::Error& error, const std::string& consequence) {
   const bool ordinary = error.reason == Reason::no_driver || error.reason == Reason::driver_stub ||
                         error.reason == Reason::built_without_cuda ||
@@ -86,7 +87,8 @@ void GpuSet::log_once(const cuda::Error& error, const std::string& consequence) 
 NodeRank GpuSet::rank_among_processes(std::span<const cuda::DeviceInfo> visible) const {
   const NodeRank rank = rank_for_devices();
   if (rank.is_from_launcher || config().process.devices.kind != Devices::Kind::by_rank) return rank;
-  // Only cards like the first will do, since a call's route and bits must not depend on who came first.
+  // Only cards like the first will do, since a call's route and bits must not depend on which process claimed
+  // a card first.
   std::vector<int> ids;
   std::vector<std::string> addresses;
   for (const cuda::DeviceInfo& info : visible) {
@@ -118,9 +120,9 @@ void GpuSet::survey() {
 }
 
 // A library's constructor runs with the loader's lock held, and CUDA takes that lock whenever it loads
-// something. Another thread may be waiting for it there, while it holds a lock or memory that the
-// constructor's call would need. So such a call goes ahead only if no other thread is inside CUDA, and keeps
-// them out.
+// something. Another thread may be waiting for the loader's lock inside CUDA, while it holds a lock or memory
+// that the constructor's call would need. So a call from a constructor goes ahead only if no other thread is
+// inside CUDA, and keeps the other threads out.
 std::unique_lock<std::shared_mutex> GpuSet::exclude_other_threads(bool can_wait) {
   std::unique_lock lock(cuda_mutex_, std::try_to_lock);
   const auto deadline = Clock::now() + std::chrono::minutes(1);
@@ -136,7 +138,7 @@ template <class Work>
 std::optional<cuda::Error> GpuSet::inside_cuda(const std::atomic<bool>& is_exiting, const Work& work) {
   try {
     if (auto reason = refusal()) return reason;
-    // Only work that the CPU cannot do watches the last of the stop flags.
+    // Only work that the CPU cannot do watches `last_stop_flag`.
     const bool has_no_fallback = &is_exiting == &gate_.last_stop_flag();
     const bool holds_loader_lock = Task::must_stay();
     std::unique_lock<std::shared_mutex> alone;
@@ -183,7 +185,7 @@ std::optional<cuda::Error> GpuSet::solver_absence() {
 }
 
 void GpuSet::for_columns(int id, const View& matrix, const std::function<void(Range)>& work) const {
-  // Less than this is done before another thread has woken.
+  // Work on fewer bytes is done before another thread has woken.
   constexpr double least_shared_bytes = 1 << 20;
   bool has_begun = false;
   const auto share = [&] {
@@ -194,7 +196,7 @@ void GpuSet::for_columns(int id, const View& matrix, const std::function<void(Ra
   try {
     if (matrix.bytes() >= least_shared_bytes) on_own_thread(share);
   } catch (const std::bad_alloc&) {
-    // Ignored: this thread does it all.
+    // Ignored: no thread could be had, so the calling thread does all the work.
   }
   if (!has_begun) work({0, matrix.cols});
 }

@@ -19,14 +19,16 @@ class GpuSet {
   GpuSet(const CurrentSetup& setup, ExitGate& gate);
   ~GpuSet() = delete;
 
-  /// Whether CUDA has started, or has failed to. Nothing down to `start` takes a lock.
+  // None of the functions from here to `refusal` takes a lock.
+
+  /// Whether CUDA has started, or has failed to.
   bool was_tried() const { return tried_; }
   bool has_started() const { return started_; }
   bool has_loaded_driver() const { return tried_ || has_sought_solver_; }
   const HostModel& host() const { return host_; }
-  /// Until CUDA has started, or unless `are_known`, they are those of the default `DeviceModel`.
+  /// Until CUDA has started, or if `are_known` is false, the rates are those of the default `DeviceModel`.
   Rates rates(Routine routine, const Settings& settings, const BlasModel& blas, bool are_known = true) const;
-  /// Why calls are waiting for CUDA to start: they have not earned it, or there is nothing to start.
+  /// Why calls are waiting for CUDA to start: their gain would not pay for the start, or there is no driver.
   Reason reason_to_wait();
   /// Why no GPU can ever be used, if that is known.
   std::optional<cuda::Error> refusal() const;
@@ -39,17 +41,17 @@ class GpuSet {
   /// Gives back device and pinned memory, as happens by itself some seconds after the last offload.
   void release_memory();
 
-  /// These need a start that succeeded.
+  /// These need `start` to have succeeded.
   const cuda::DeviceInfo& info(int id) const { return gpus_[id]->info(); }
   DeviceModel model(int id) const { return gpus_[id]->model(); }
   int visible_count() const { return static_cast<int>(gpus_.size()); }
-  /// The first of those that the settings choose, if any is visible.
+  /// The first of the devices that the settings choose, or null if none of them is visible.
   const cuda::DeviceInfo* first_device(const Settings& settings) const;
   OffloadOptions options_for(Routine routine, const Settings& settings, const BlasModel& blas = {}) const;
-  /// Whether the options count on an emulation that some device has not yet shown that it has.
+  /// Whether the options count on emulation on a device that has not yet been tested for it.
   bool doubts_emulation(const OffloadOptions& options) const;
-  /// Opens the devices, and gives the reason if none can be used. It takes emulation out of the options'
-  /// rates unless the devices have passed its test.
+  /// Opens the devices, and gives the reason if none can be used. Takes emulation out of the options' rates
+  /// unless the devices have passed the test of emulation.
   std::optional<cuda::Error> open(OffloadOptions& options);
   Outcome run(DeviceWork& work, OffloadOptions options);
   /// Shares work on a matrix's columns among a device's staging threads. It needs no memory, and cannot fail.
@@ -64,7 +66,7 @@ class GpuSet {
   }
 
  private:
-  /// Does `work` on one of our threads, with a pass, and gives what it throws.
+  /// Does `work` on one of our threads, with a pass of the exit gate, and returns what it throws.
   template <class Work>
   std::optional<cuda::Error> inside_cuda(const std::atomic<bool>& is_exiting, const Work& work);
   std::unique_lock<std::shared_mutex> exclude_other_threads(bool can_wait);
@@ -93,7 +95,7 @@ class GpuSet {
   std::atomic<bool> failed_ = false;
   std::atomic<bool> forked_ = false;
   std::atomic<bool> has_logged_ = false;
-  /// It grows whenever more is learnt of a device, so that rates are worked out again.
+  /// Grows whenever more is learnt of a device, so that cached rates are worked out again.
   std::atomic<int> devices_revision_ = 1;
   std::atomic<bool> has_sought_solver_ = false;
   std::atomic<bool> has_found_solver_ = false;
@@ -103,7 +105,8 @@ class GpuSet {
   std::shared_mutex cuda_mutex_;  ///< See `exclude_other_threads`.
   std::atomic<std::optional<Reason>> reason_to_wait_{};
 
-  std::mutex start_mutex_;  ///< Guards these until `started_` or `failed_` is set, after which they stay.
+  /// Guards the members below until `started_` or `failed_` is set, after which they do not change.
+  std::mutex start_mutex_;
   std::optional<cuda::Error> start_failure_;
   std::vector<Gpu*> gpus_;
   std::vector<DeviceModel> models_;

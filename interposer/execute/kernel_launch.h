@@ -15,7 +15,7 @@ struct BlasKernel {
   cuda::Arithmetic arithmetic;
 };
 
-/// Calls `visit` with the kernels that `launch_step` would launch, and gives what it would give.
+/// Calls `visit` with the kernels that `launch_step` would launch, and gives the seconds that they may take.
 double for_each_kernel_of_step(const DeviceRun& run, const Call& step, Math math,
                                std::span<std::byte> workspace,
                                const std::function<void(const BlasKernel&)>& visit);

@@ -8,7 +8,7 @@
 
 namespace blasoff {
 
-/// It may outlive the call, and so refers to nothing of the call's.
+/// The state of the task's thread. It may outlive the call, and so refers to nothing of the call's.
 struct KernelTask::Shared {
   Shared(const DeviceRun& run, cuda::StreamId stream, std::vector<DeviceKernel> kernels,
          std::span<std::byte> workspace, std::int64_t host_workspace_bytes)
@@ -40,9 +40,11 @@ struct KernelTask::Shared {
     const cuda::Context::Current current(lease.context());
     const cuda::ProfilerRange range("compute");
     for (const DeviceKernel& kernel : kernels) launch_one(kernel);
-    for (const Backoff backoff; !lease.streams().is_idle(stream); backoff.pause()) {
+    const Backoff backoff;
+    while (!lease.streams().is_idle(stream)) {
       if (is_given_up || (is_left && is_exiting))
         throw cuda::Error(Reason::exiting, "a LAPACK call was given up");
+      backoff.pause();
     }
   }
 
@@ -54,7 +56,7 @@ struct KernelTask::Shared {
       failure = cuda::current_failure();
     }
     const std::lock_guard lock(mutex);
-    // Nobody else is there to see that nothing stays queued.
+    // The call has left, so nobody else can make sure that no work stays queued on the lease's streams.
     if (is_left && failure) lease.allocator().close(*failure);
     shared_lease.reset();
     if (is_given_up) gate.write_off(-1);
@@ -70,10 +72,11 @@ struct KernelTask::Shared {
   std::vector<std::byte> host_memory;
   const cuda::Workspace workspace;
 
-  double perturbation = 0;  ///< This and the next belong to the task's thread until it is done.
+  // These two belong to the task's thread until it is done.
+  double perturbation = 0;
   std::optional<cuda::Error> failure;
 
-  std::mutex mutex;  ///< The rest is changed only under this.
+  std::mutex mutex;  ///< The members below are changed only under this lock.
   FutexWord is_done = 0;
   std::atomic<bool> is_left = false;
   std::atomic<bool> is_given_up = false;

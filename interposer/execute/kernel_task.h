@@ -1,7 +1,8 @@
 // Some kernels, launched in order on one stream by a thread of their own.
 //
-// cuSOLVER may block for as long as the device works, which is for ever if that hangs. So the call's own
-// thread only watches. If it must leave, the other thread keeps the lease until the device is done.
+// cuSOLVER may block for as long as the device works, which is for ever if the device hangs. So the call's
+// own thread only watches. If that thread must leave, the task's thread keeps the lease until the device is
+// done.
 #pragma once
 
 #include <memory>
@@ -25,9 +26,9 @@ class KernelTask {
   KernelTask& operator=(const KernelTask&) = delete;
 
   bool is_done() const;
-  /// Sleeps until it is done, or for a moment.
+  /// Sleeps until the task is done, or for a moment.
   void pause() const;
-  /// Once it is done. Throws if a kernel failed.
+  /// To be called once the task is done. Throws if a kernel failed.
   void collect() const;
   /// For a device that hangs. `exit` will not wait for the thread.
   void give_up();

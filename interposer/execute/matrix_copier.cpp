@@ -5,7 +5,7 @@
 namespace blasoff {
 namespace {
 
-/// A very tall matrix is cut across too. A triangle lies within the first band.
+/// Cuts a very tall matrix into bands of rows. A triangle lies within the first band.
 Axis bands_of(const View& matrix, std::int64_t chunk_bytes) {
   const std::int64_t least_rows = matrix.part == Part::full ? 1 : matrix.cols;
   const std::int64_t rows = std::max(chunk_bytes / matrix.element_bytes, least_rows);

@@ -1,4 +1,4 @@
-// Cuts matrices of any size into pieces for the mover of bytes, where there are no slots of tiles.
+// Cuts matrices of any size into pieces for `Uploads` and `Downloads`, for work that has no slots of tiles.
 #pragma once
 
 #include "execute/transfers.h"
@@ -18,13 +18,13 @@ class MatrixCopier {
   /// The same, for any block of that matrix.
   static std::int64_t largest_piece_within(const View& host, std::int64_t chunk_bytes);
 
-  /// Each gives the number by which to ask whether the matrix has arrived.
+  /// Each queues a transfer, and gives the number to pass to `has_uploaded` or `has_downloaded`.
   std::int64_t upload(const lapack::MatrixTransfer& transfer);
   std::int64_t download(const lapack::MatrixTransfer& transfer);
   bool has_uploaded(std::int64_t number) { return uploads_.arrived() >= number; }
   bool has_downloaded(std::int64_t number) const { return downloads_.finished() >= number; }
 
-  /// How many of the first columns are in a matrix whose download is under way. It may say fewer.
+  /// How many of the first columns have reached `host`, whose download is under way. It may count too few.
   std::int64_t downloaded_columns(const View& host) const;
 
   /// Moves on whatever can, without blocking, and says whether anything did.

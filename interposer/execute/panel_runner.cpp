@@ -19,14 +19,15 @@ struct OwnPanel {
   std::vector<int> integers;  ///< The host's copy of `device.integers`.
   Scan input;
   Scan result;
-  std::optional<std::int64_t> upload;  ///< This and the next are the copier's numbers.
+  // The numbers that `MatrixCopier` gave for the panel's transfers.
+  std::optional<std::int64_t> upload;
   std::optional<std::int64_t> download;
   bool has_arrived = false;
   std::int64_t updates = 0;  ///< How many earlier panels it has been updated with.
   bool is_in_kernels = false;
   bool is_finished = false;
   bool is_being_saved = false;
-  CopyJob job;  ///< The saving.
+  CopyJob job;  ///< Saves the panel's old numbers.
 
   std::int64_t index() const { return device.index; }
   bool is_finite() const { return std::isfinite(input.largest); }
@@ -42,7 +43,7 @@ struct Wave {
   bool is_committed() const { return committed == panels.size(); }
 };
 
-/// A finished panel that comes back from the program's memory.
+/// A finished panel that this device lacks, and uploads from the program's memory.
 struct Source {
   DevicePanel device{};
   std::vector<int> pivots;
@@ -53,7 +54,7 @@ struct Source {
 };
 
 /// The kernels that one stream is working on. They are all for one panel.
-struct Batch {
+struct StreamWork {
   std::optional<KernelTask> task;
   OwnPanel* target = nullptr;
   std::int64_t updates_after = 0;
@@ -109,13 +110,13 @@ class PanelRunner {
         backoff.reset();
         continue;
       }
-      // With nothing queued, it is waiting for another device, which has a watchdog of its own.
+      // With nothing queued, this device is waiting for another, which has a watchdog of its own.
       if (is_computing() || is_copying()) run_.watchdog.check_blindly();
       backoff.pause();
     }
   }
 
-  /// A wave begins while the one before it is still coming down.
+  /// A wave begins while the previous wave is still being downloaded.
   bool begin_wave() {
     if (next_panel_ >= panels_.count() || !wave_.is_finished() || !last_wave_.is_committed()) return false;
     last_wave_ = std::exchange(wave_, {});
@@ -142,7 +143,8 @@ class PanelRunner {
     return end <= last_wave_.panels[last_wave_.committed].device.matrix.data;
   }
 
-  /// Few uploads are queued at a time, so that a finished panel that others wait for is not long behind them.
+  /// Few uploads are queued at a time, so that the upload of a finished panel, which updates wait for, is not
+  /// held up for long.
   bool send_next_panel() {
     constexpr std::size_t most_queued = 2;
     if (wave_.sent == wave_.panels.size()) return false;
@@ -155,7 +157,7 @@ class PanelRunner {
     return true;
   }
 
-  /// Null unless that panel, which must not lie beyond the wave, is in it.
+  /// Null unless the panel is in the present wave. `index` must not lie beyond the wave.
   OwnPanel* own_panel(std::int64_t index) {
     const std::int64_t offset = index - wave_.panels.front().index();
     return offset >= 0 && offset % job_.plan.devices == 0 ? &wave_.panels[offset / job_.plan.devices]
@@ -168,13 +170,14 @@ class PanelRunner {
 
   bool is_still_needed(const Source& source) const {
     return std::ranges::any_of(wave_.panels, [&](const OwnPanel& panel) {
-      // A panel that is not finite ends the factorisation, so neither it nor any later one will be finished.
+      // A panel that is not finite ends the factorisation, so neither it nor any later panel will be
+      // finished.
       return panel.index() > source.device.index && panel.updates <= source.device.index &&
              (panel.index() < first_not_finite_ || panel.is_in_kernels);
     });
   }
 
-  /// Gives the next finished panel that the device lacks a buffer, if one is free.
+  /// Gives a buffer, if one is free, to the next finished panel that this device lacks.
   bool begin_source() {
     const std::int64_t end = updates_needed_by(wave_.panels.back());
     while (next_source_ < end && own_panel(next_source_) != nullptr) ++next_source_;
@@ -183,8 +186,10 @@ class PanelRunner {
       if (!sources_.front().has_arrived || is_still_needed(sources_.front())) return false;
       sources_.pop_front();
     }
-    const std::int64_t index = next_source_++;
-    const std::int64_t buffer = sources_begun_++ % static_cast<std::int64_t>(source_buffers);
+    const std::int64_t index = next_source_;
+    const std::int64_t buffer = sources_begun_ % static_cast<std::int64_t>(source_buffers);
+    ++next_source_;
+    ++sources_begun_;
     Source& source = sources_.emplace_back();
     source.host = panels_.needed_part_of(index, std::max(index + 1, wave_.panels.front().index()));
     source.device =
@@ -192,7 +197,7 @@ class PanelRunner {
     return true;
   }
 
-  /// The columns go up as they come down from the device that has finished them.
+  /// Uploads a source's columns as they are downloaded from the device that has finished them.
   bool continue_source() {
     if (sources_.empty() || sources_.back().upload) return false;
     Source& source = sources_.back();
@@ -256,16 +261,16 @@ class PanelRunner {
 
   bool start_kernels() {
     bool has_started = false;
-    for (std::size_t stream = 0; stream < batches_.size(); ++stream) {
-      OwnPanel* panel = batches_[stream].task ? nullptr : first_with_work();
+    for (std::size_t stream = 0; stream < stream_work_.size(); ++stream) {
+      OwnPanel* panel = stream_work_[stream].task ? nullptr : first_with_work();
       if (panel == nullptr) continue;
-      start_batch(stream, *panel);
+      start_on_stream(stream, *panel);
       has_started = true;
     }
     return has_started;
   }
 
-  void start_batch(std::size_t stream, OwnPanel& panel) {
+  void start_on_stream(std::size_t stream, OwnPanel& panel) {
     const auto emulation_bytes = static_cast<std::size_t>(job_.plan.emulation_bytes);
     const std::span<std::byte> for_emulation =
         run_.lease.workspace().subspan(stream * emulation_bytes, emulation_bytes);
@@ -285,38 +290,39 @@ class PanelRunner {
       kernels.emplace_back(std::get<lapack::SolverKernel>(kernel));
     };
 
-    Batch& batch = batches_[stream];
-    for (batch.updates_after = panel.updates; batch.updates_after < updates_needed_by(panel);
-         ++batch.updates_after) {
-      const DevicePanel* source = ready_source(batch.updates_after);
+    StreamWork& work = stream_work_[stream];
+    work.updates_after = panel.updates;
+    while (work.updates_after < updates_needed_by(panel)) {
+      const DevicePanel* source = ready_source(work.updates_after);
       if (source == nullptr) break;
       panels_.update(panel.device, *source, job_.plan.most_lines, add);
+      ++work.updates_after;
     }
-    batch.finishes = batch.updates_after == updates_needed_by(panel);
-    if (batch.finishes && panel.index() < panels_.factored_count()) panels_.factor(panel.device, add);
+    work.finishes = work.updates_after == updates_needed_by(panel);
+    if (work.finishes && panel.index() < panels_.factored_count()) panels_.factor(panel.device, add);
 
-    batch.target = &panel;
-    batch.start = Clock::now();
+    work.target = &panel;
+    work.start = Clock::now();
     panel.is_in_kernels = true;
     run_.watchdog.expect(Watchdog::blind_patience * seconds);
     // Only one panel is factored at a time, so the streams share cuSOLVER's workspace.
-    batch.task.emplace(run_, cuda::first_compute_stream + stream, std::move(kernels),
-                       run_.lease.workspace().subspan(panel_streams * emulation_bytes),
-                       job_.solver_workspace.host);
+    work.task.emplace(run_, cuda::first_compute_stream + stream, std::move(kernels),
+                      run_.lease.workspace().subspan(panel_streams * emulation_bytes),
+                      job_.solver_workspace.host);
   }
 
   bool collect_kernels() {
     bool has_collected = false;
-    for (Batch& batch : batches_) {
-      if (!batch.task || !batch.task->is_done()) continue;
-      batch.task->collect();
-      batch.task.reset();
-      batch.target->updates = batch.updates_after;
-      batch.target->is_finished = batch.finishes;
-      batch.target->is_in_kernels = false;
+    for (StreamWork& work : stream_work_) {
+      if (!work.task || !work.task->is_done()) continue;
+      work.task->collect();
+      work.task.reset();
+      work.target->updates = work.updates_after;
+      work.target->is_finished = work.finishes;
+      work.target->is_in_kernels = false;
       if (Timeline* timeline = copier_.timeline()) {
-        const auto track = static_cast<int>(&batch - batches_.data());
-        timeline->add_on_host(Activity::compute, batch.start, Clock::now(), track);
+        const auto track = static_cast<int>(&work - stream_work_.data());
+        timeline->add_on_host(Activity::compute, work.start, Clock::now(), track);
       }
       has_collected = true;
     }
@@ -368,8 +374,8 @@ class PanelRunner {
   // ---- Ending.
 
   bool is_computing() const {
-    return std::ranges::any_of(batches_,
-                               [](const Batch& batch) { return batch.task && !batch.task->is_done(); });
+    return std::ranges::any_of(stream_work_,
+                               [](const StreamWork& work) { return work.task && !work.task->is_done(); });
   }
 
   bool is_copying() const {
@@ -378,8 +384,8 @@ class PanelRunner {
   }
 
   void give_up_kernels() {
-    for (Batch& batch : batches_) {
-      if (batch.task) batch.task->give_up();
+    for (StreamWork& work : stream_work_) {
+      if (work.task) work.task->give_up();
     }
   }
 
@@ -388,10 +394,11 @@ class PanelRunner {
   void wait_for_device() {
     const auto deadline = Clock::now() + std::chrono::milliseconds(250);
     try {
-      for (const Backoff backoff; is_copying() || (is_computing() && !run_.options.is_stopped());
-           backoff.pause()) {
+      const Backoff backoff;
+      while (is_copying() || (is_computing() && !run_.options.is_stopped())) {
         run_.watchdog.check_blindly();
         if (Clock::now() > deadline && is_copying()) run_.options.throw_if_stopped();
+        backoff.pause();
       }
     } catch (...) {
       give_up_kernels();
@@ -421,15 +428,15 @@ class PanelRunner {
   const std::span<std::byte> memory_;
   const std::int64_t buffer_bytes_;
 
-  std::int64_t next_panel_ = own_.first();  ///< The first of the next wave.
+  std::int64_t next_panel_ = own_.first();  ///< The first panel of the next wave.
   Wave wave_;
   Wave last_wave_;
   std::int64_t first_not_finite_ = panels_.count();
-  std::deque<Source> sources_;  ///< Those in the buffers, the oldest first.
+  std::deque<Source> sources_;  ///< The finished panels in the buffers, the oldest first.
   std::int64_t next_source_ = 0;
   std::int64_t sources_begun_ = 0;
-  std::array<Batch, panel_streams> batches_;
-  MatrixCopier copier_;  ///< It comes last, so that its copies end before what they refer to.
+  std::array<StreamWork, panel_streams> stream_work_;
+  MatrixCopier copier_;  ///< Declared last, so that its copies end before what they refer to is destroyed.
 };
 
 }  // namespace

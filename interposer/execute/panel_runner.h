@@ -1,8 +1,8 @@
 // One device's share of a tiled factorisation.
 //
 // The host decides what runs next, as data arrives. Each of two streams takes the first panel that has work
-// ready, so the next panel is factored on one while later ones are updated on the other. A panel always takes
-// its updates in the same order, so the timing changes no bit.
+// ready, so the next panel is factored on one stream while later panels are updated on the other. A panel
+// always takes its updates in the same order, so the timing changes no bit.
 #pragma once
 
 #include "execute/device_work.h"
@@ -20,7 +20,7 @@ struct PanelJob {
 };
 
 /// Returns when the device's panels are committed, or the commits have been stopped. The lease's workspace
-/// holds one of emulation's for each stream, and then cuSOLVER's.
+/// holds an emulation workspace for each stream, and then cuSOLVER's workspace.
 void run_panels(const PanelJob& job, const DeviceRun& run);
 
 }  // namespace blasoff

@@ -6,7 +6,8 @@
 namespace blasoff {
 namespace {
 
-/// Steps planned but not yet launched. It bounds host memory, and how far packing can look ahead.
+/// The most steps that are planned but not yet launched. It bounds host memory, and how far packing can look
+/// ahead.
 constexpr std::size_t lookahead = 256;
 
 Copy commit_of(const Call& call, const View& tile) {
@@ -59,8 +60,11 @@ void Pipeline::add(const TileStep& step) {
   if (c.fresh && sweep && !is_sum) add_upload(step.call.c, c.slot, false);
   // A result that the program keeps on the device has no slots to order its steps, so they share one stream.
   const bool staged = !call_.c.on_device();
-  if (staged && first)
-    stream_of_slot_[c.slot] = cuda::first_compute_stream + started_[is_sum ? 1 : 0]++ % compute_streams_;
+  if (staged && first) {
+    std::size_t& started = is_sum ? started_sums_ : started_results_;
+    stream_of_slot_[c.slot] = cuda::first_compute_stream + started % compute_streams_;
+    ++started;
+  }
   const cuda::StreamId stream = staged ? stream_of_slot_[c.slot] : cuda::first_compute_stream;
 
   Launch& launch = launches_.emplace_back(
@@ -117,7 +121,8 @@ bool Pipeline::advance() {
 
 template <class Condition>
 void Pipeline::advance_until(Condition done) {
-  for (Backoff backoff(!run_.options.beside_cpu); !done();) {
+  Backoff backoff(!run_.options.beside_cpu);
+  while (!done()) {
     run_.options.throw_if_stopped();
     if (advance() || run_.copies.help()) {
       backoff.reset();

@@ -49,9 +49,10 @@ class Pipeline {
   Uploads uploads_;
   Downloads downloads_;
   std::deque<Launch> launches_;
-  /// A result tile keeps to one stream, and successive ones take turns.
+  /// A result tile keeps to one stream, and successive tiles take the streams in turn.
   std::vector<cuda::StreamId> stream_of_slot_;
-  std::array<std::size_t, 2> started_{};  ///< Result tiles, and sums.
+  std::size_t started_results_ = 0;
+  std::size_t started_sums_ = 0;
 };
 
 }  // namespace blasoff

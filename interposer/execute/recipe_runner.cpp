@@ -12,7 +12,7 @@ namespace {
 using lapack::Step;
 using Steps = std::span<const Step>;
 
-/// Consecutive steps of one phase overlap. A phase begins when the one before it is done.
+/// Consecutive steps of one phase overlap. A phase begins when the previous phase is done.
 enum class Phase : std::uint8_t { upload, kernels, download, host };
 
 Phase phase_of(const Step& step) {
@@ -40,7 +40,8 @@ class RecipeRunner {
   RecipeRunner& operator=(const RecipeRunner&) = delete;
 
   void run() {
-    for (Steps rest = recipe_.steps(); !rest.empty();) {
+    Steps rest = recipe_.steps();
+    while (!rest.empty()) {
       const Phase phase = phase_of(rest.front());
       const auto end = std::ranges::find_if(rest, [&](const Step& step) { return phase_of(step) != phase; });
       const Steps steps(rest.begin(), end);
@@ -65,7 +66,7 @@ class RecipeRunner {
       }
     }
     copier_.finish();
-    // The uploads follow the clears on one stream, so only a clear that comes last needs this.
+    // The uploads follow the clears on one stream, so only a clear that comes last needs to be waited for.
     if (std::holds_alternative<lapack::Clear>(steps.back())) run_.watchdog.drain();
     for (const Step& step : steps) {
       if (const auto* upload = std::get_if<lapack::Upload>(&step)) require_finite(upload->scan);

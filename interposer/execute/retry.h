@@ -8,14 +8,15 @@
 
 namespace blasoff {
 
-/// A try can take far longer than the call that makes it. So tries become rarer, and come at the 1st call,
-/// the 2nd, the 17th and the 257th. But there is always another once some time has passed.
+/// An attempt can take far longer than the call that makes it. So attempts become rarer, and come at the 1st
+/// call, the 2nd, the 17th and the 257th. But there is always another attempt once some time has passed.
 class Retry {
  public:
-  /// Does `attempt` if a try is due, and else throws the error of the last one.
+  /// Runs `attempt` if that is due. Otherwise throws the error of the last attempt.
   template <class Attempt>
   void run(const Attempt& attempt) {
-    const std::int64_t call = calls_++;
+    const std::int64_t call = calls_;
+    ++calls_;
     const Clock::time_point start = Clock::now();
     if (setback_ && call < next_call_ && start < next_time_) throw cuda::Error(*setback_);
     try {

@@ -21,7 +21,7 @@ void using_device(const OpenGpu& gpu, Work work) {
   }
 }
 
-/// It may outlive the call, and so keeps its allocator.
+/// The lease may outlive the call, and so keeps its allocator alive.
 std::shared_ptr<const Lease> lease_from(const OpenGpu& gpu, const MemoryNeed& need,
                                         const std::function<void()>& check) {
   return {new Lease(*gpu.allocator, need, check),
@@ -32,7 +32,8 @@ void take_leases(DeviceWork& work, const OffloadOptions& options, std::span<cons
                  Leases& leases) {
   constexpr int most_shortages = 12;
   DeviceList<DeviceBudget> budgets;
-  DeviceList<std::size_t> by_id;  // One order for all calls, so that no two wait for each other.
+  // All calls take their leases in the order of the devices' ids, so that no two wait for each other.
+  DeviceList<std::size_t> by_id;
   for (const OpenGpu& gpu : gpus) {
     by_id.add(budgets.size());
     budgets.add(gpu.budget);
@@ -74,7 +75,7 @@ void run_share(DeviceWork& work, const OffloadOptions& options, const OpenGpu& g
     note_copies();
   } catch (...) {
     note_copies();
-    // The next call reuses this memory, so nothing may stay queued. If this fails, there is none.
+    // The next call reuses this memory, so no work may stay queued. If draining fails, the device is retired.
     try {
       if (cuda::current_failure().reason != Reason::device_timeout && !outcome.is_left_running)
         watchdog.drain_unless_exiting(*options.is_exiting);
@@ -122,8 +123,13 @@ void run_on_devices(DeviceWork& work, const OffloadOptions& options, std::span<c
       if (!task.has_started()) work.release_waiting_shares();
     }
     for (std::size_t i = 0; i < outcome.devices.size(); ++i) {
-      if (const std::optional<Task>& task = tasks[i]; !task || !task->has_started())
-        runner_of(outcome.devices[i])();
+      const std::optional<Task>& task = tasks[i];
+      if (task && task->has_started()) continue;
+      const auto run_here = runner_of(outcome.devices[i]);
+      run_here();
+    }
+    for (std::optional<Task>& task : tasks) {
+      if (task) task->wait();
     }
   }
   for (const DeviceOutcome& device : outcome.devices) {

@@ -19,12 +19,13 @@ class SavedInputs {
   /// Begins the copies. `finish` must follow, even after a failure.
   void start(CopyPool::Client& copies);
   void finish(CopyPool::Client& copies);
-  /// The same as both, on this thread.
+  /// Does the work of `start` and `finish` on the calling thread.
   void copy_now();
 
   /// Does nothing unless the copies were made.
   void restore() const;
-  /// Where a matrix is still as it was: in the copy, if it has one.
+  /// A view of the matrix as it was before the call: the saved copy if there is one, and else the matrix
+  /// itself.
   View as_before(const View& matrix) const;
   lapack::Problem as_before(lapack::Problem problem) const;
 

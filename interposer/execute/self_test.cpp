@@ -16,9 +16,10 @@ void self_test(const OpenGpu& gpu, const OffloadOptions& like) {
   std::array<std::array<double, m * n>, 3> memory{};
   int operand = 0;
   for (View* view : {&call.a, &call.b, &call.c}) {
-    auto& numbers = memory[operand++];
-    std::ranges::generate(numbers, [&, count = 0]() mutable { return (++count * (operand + 3)) % 11 + 1; });
+    auto& numbers = memory[operand];
+    for (int i = 0; i < m * n; ++i) numbers[i] = (i + 1) * (operand + 4) % 11 + 1;
     view->data = reinterpret_cast<std::byte*>(numbers.data());
+    ++operand;
   }
   auto expected = memory[2];
   for (std::int64_t at = 0; at < m * n; ++at)
@@ -27,7 +28,9 @@ void self_test(const OpenGpu& gpu, const OffloadOptions& like) {
   Settings settings = like.settings;
   settings.tile = 4;
   settings.math = Math::native;
-  settings.autopin = settings.verify = settings.report_tiles = false;
+  settings.autopin = false;
+  settings.verify = false;
+  settings.report_tiles = false;
   const cpu::Library no_blas;
   TiledCall work(call, no_blas);
   Outcome outcome;

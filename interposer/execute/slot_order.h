@@ -31,27 +31,31 @@ class StageCounts {
 };
 
 struct Use {
-  std::int64_t slot;  ///< Negative: none.
+  std::int64_t slot;  ///< Negative if the operand has no slot.
   bool writes;
 };
 
-/// The work that one call has queued on one engine. Other calls wait behind it, so it is kept short.
+/// The work that one call has queued on one of the GPU's engines. Other calls wait behind that work, so the
+/// backlog is kept short.
 class Backlog {
  public:
   bool has_room(cuda::StreamSet& streams) {
-    // Either is ample to keep the engine busy.
+    // Either of these amounts is ample to keep the engine busy.
     constexpr std::size_t ample_count = 8;
     constexpr double ample_seconds = 0.02;
-    for (; entries_.size() >= ample_count && seconds_ > ample_seconds; entries_.pop_front()) {
+    while (entries_.size() >= ample_count && seconds_ > ample_seconds) {
       if (!streams.reached(entries_.front().stream, entries_.front().event)) return false;
       seconds_ -= entries_.front().seconds;
+      entries_.pop_front();
     }
     return true;
   }
 
   void add(cuda::StreamId stream, cuda::Event event, double seconds) {
     constexpr double least_seconds = 5e-6;
-    seconds_ += entries_.emplace_back(Entry{stream, event, std::max(seconds, least_seconds)}).seconds;
+    const Entry entry{stream, event, std::max(seconds, least_seconds)};
+    entries_.push_back(entry);
+    seconds_ += entry.seconds;
   }
 
  private:
@@ -67,7 +71,7 @@ class Backlog {
 
 class SlotOrder {
  public:
-  /// With slots of 0 bytes there are none, and the caller keeps the order itself.
+  /// If `slot_bytes` is 0 there are no slots, and the caller keeps the order itself.
   SlotOrder(const DeviceRun& run, std::int64_t slot_bytes)
       : streams_(run.lease.streams()),
         watchdog_(run.watchdog),
@@ -89,7 +93,7 @@ class SlotOrder {
     return tile;
   }
 
-  /// Notes an operation, in plan order. It returns what must have been issued before this one may be.
+  /// Notes an operation, in plan order. Returns how many operations of each stage must be issued before it.
   StageCounts plan(Stage stage, std::span<const Use> uses) {
     StageCounts needs;
     ++planned_[stage];
@@ -107,8 +111,8 @@ class SlotOrder {
            streams_.has_room(stream);
   }
 
-  /// Queues `work` on a stream, behind everything on other streams that it would conflict with. It returns
-  /// the seconds that it should take.
+  /// Queues `work` on a stream, behind everything on other streams that it would conflict with. `work`
+  /// returns the seconds that it should take on the device.
   template <class Work>
   cuda::Event issue(Stage stage, cuda::StreamId stream, std::span<const Use> uses, Work work) {
     for (const Use use : uses) {

@@ -10,7 +10,7 @@ namespace blasoff {
 
 namespace {
 
-/// Calls take turns over like devices. Others would give other bits.
+/// Calls take turns over the devices that are alike. An unlike device would give other bits.
 std::size_t choose_place(std::span<const OpenGpu> gpus, int preferred_id) {
   const auto preferred =
       std::ranges::find(gpus, preferred_id, [](const OpenGpu& gpu) { return gpu.budget.id; });
@@ -23,7 +23,7 @@ std::size_t choose_place(std::span<const OpenGpu> gpus, int preferred_id) {
     if (gpus[i].budget.bytes == largest->budget.bytes && gpus[i].budget.model == largest->budget.model)
       alike.add(i);
   }
-  return alike[turn++ % alike.size()];
+  return alike[turn.fetch_add(1) % alike.size()];
 }
 
 std::vector<View> overwritten_inputs(const lapack::Recipe& recipe) {
@@ -61,7 +61,8 @@ void SolvedCall::prepare(const OffloadOptions& options, std::span<const OpenGpu>
     measure(options, gpu);
   } catch (const cuda::Error& error) {
     if (options_.math == Math::native || error.reason != Reason::out_of_memory) throw;
-    // Emulation takes more workspace. This follows from the budget, and never from what is free.
+    // Emulation takes more workspace. Going native follows from the budget, and never from the memory that is
+    // free.
     Rates native_rates = options.rates;
     native_rates.emulation = {};
     if (!decide(problem_, options.settings, native_rates, options_.method).offload) throw;
@@ -69,7 +70,7 @@ void SolvedCall::prepare(const OffloadOptions& options, std::span<const OpenGpu>
     measure(options, gpu);
   }
 
-  // The host's memory is taken now, so that a call for which there is too little sends nothing.
+  // The host's memory is taken now, so that nothing is uploaded if there is too little.
   const std::vector<View> inputs =
       is_checked_later() ? std::vector{problem_.a, problem_.b} : overwritten_inputs(*recipe_);
   saved_ = std::make_unique<SavedInputs>(inputs);

@@ -26,9 +26,9 @@ class SolvedCall final : public DeviceWork {
 
   /// Why the data does not suit the GPU, if so. The inputs are then as they came.
   std::optional<Reason> refusal() const { return refusal_; }
-  /// Whether that is a failure of the quick method, which the careful one may not share.
+  /// Whether the refusal is a failure of the quick method, which the careful method may not share.
   bool may_try_careful_method() const;
-  /// As `OffloadedRow::residual` gave it, or 0 if it was not asked.
+  /// What `OffloadedRow::residual` gave, or 0 if the result was not checked.
   double residual() const { return residual_; }
   int device() const { return device_; }
   const lapack::Recipe& recipe() const { return *recipe_; }
@@ -46,7 +46,7 @@ class SolvedCall final : public DeviceWork {
   std::unique_ptr<lapack::Recipe> recipe_;
   std::unique_ptr<SavedInputs> saved_;
   UntouchedMemory scratch_;
-  std::size_t place_ = 0;  ///< Of its device, among those that are open.
+  std::size_t place_ = 0;  ///< The index of the call's device among the open devices.
   int device_ = -1;
   lapack::WorkspaceNeed workspace_;
   std::int64_t chunk_bytes_ = 0;

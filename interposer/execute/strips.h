@@ -31,7 +31,7 @@ inline cuda::Transfer transfer_of(const View& on_device, Range cols, std::byte* 
 }
 
 /// Staging has the layout that the view would have alone on the device. So a rectangle that is not part of a
-/// taller one moves in one piece, padding and all.
+/// taller matrix moves as one contiguous block, padding included.
 inline cuda::Transfer staged_transfer(const View& on_device, Range cols, std::byte* staged) {
   const std::int64_t pitch = staged_pitch(on_device);
   cuda::Transfer transfer = transfer_of(on_device, cols, staged, pitch);

@@ -30,8 +30,8 @@ void TiledCall::run(const DeviceRun& run) {
   const Tiling& tiling = schedule_.tiling;
   Schedule::Share& share = shares_[run.outcome.share];
   Plan& plan = share.plan;
-  if (const std::int64_t bytes = std::ssize(run.lease.device_memory());
-      bytes < plan.slots * tiling.slot_bytes)
+  const std::int64_t bytes = std::ssize(run.lease.device_memory());
+  if (bytes < plan.slots * tiling.slot_bytes)
     plan = make_plan(call_, tiling, plan.region, bytes, schedule_.load);
   run.outcome.tile = {tiling.m.edge, tiling.n.edge, tiling.k.edge};
   run.outcome.math = schedule_.math;
@@ -62,7 +62,8 @@ void TiledCall::finish_plan(const Plan& plan, std::int64_t commits) {
     return is_committed_[column * m.count() + piece.rows.first / m.edge];
   };
   const auto mark_piece = [&](const Elements& piece) {
-    if (commits-- > 0) is_committed(piece) = true;
+    if (commits > 0) is_committed(piece) = true;
+    --commits;
   };
   // A tile's earlier steps come before we learn its place among the results, hence two passes.
   const auto mark = [&](const TileStep& step) {

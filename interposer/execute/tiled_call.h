@@ -27,9 +27,10 @@ class TiledCall final : public DeviceWork {
   Call call_;
   const cpu::Library& blas_;
   Schedule schedule_;
-  std::array<Schedule::Share, most_devices> shares_;  ///< For the memory that each lease really has.
+  /// The schedule's shares, each planned for the memory that its lease really has.
+  std::array<Schedule::Share, most_devices> shares_;
   std::optional<Autopin> autopin_;
-  /// For each piece of the result. It is there from the start, since recovery must not need memory.
+  /// For each piece of the result. It is allocated at the start, since recovery must not need memory.
   std::vector<bool> is_committed_;
 };
 

@@ -33,18 +33,22 @@ std::int64_t TiledFactorisation::workspace_bytes() const {
 
 bool TiledFactorisation::choose_plan(const OffloadOptions& options, std::int64_t budget) {
   Rates rates = options.rates;
-  // A thread that holds the loader's lock can start no others, and the devices wait for one another.
+  // A thread that holds the loader's lock can start no other threads, and each device needs its own because
+  // the devices wait for one another.
   rates.devices = Task::must_stay() ? 1 : static_cast<int>(gpus_.size());
   // The plan's workspace is an estimate. If cuSOLVER asks for more, the plan is made again with less memory.
-  for (rates.least_budget = budget;; rates.least_budget = rates.least_budget / 4 * 3) {
+  rates.least_budget = budget;
+  while (true) {
     const std::optional<PanelPlan> plan = choose_panel_plan(kind_, problem_, options.settings, rates);
     if (!plan) return false;
     plan_ = *plan;
-    const lapack::Panels& panels = panels_.emplace(kind_, problem_, plan_.width);
+    panels_ = std::make_unique<lapack::Panels>(kind_, problem_, plan_.width);
+    const lapack::Panels& panels = *panels_;
     solver_workspace_ = {};
     for (const OpenGpu& gpu : gpus_.first(plan_.devices))
       solver_workspace_.include(solver_workspace_of(panels, gpu, options.gate));
     if (workspace_bytes() + DevicePanels(panels, plan_.devices, 0).least_bytes() <= budget) return true;
+    rates.least_budget = rates.least_budget / 4 * 3;
   }
 }
 
@@ -52,7 +56,7 @@ void TiledFactorisation::prepare(const OffloadOptions& options, std::span<const 
   gpus_ = gpus;
   if (!choose_plan(options, options.rates.least_budget))
     throw cuda::Error(Reason::out_of_memory, "not even three narrow panels fit on the device");
-  commits_.emplace(*panels_, options.settings.verify);
+  commits_ = std::make_unique<PanelCommits>(*panels_, options.settings.verify);
 }
 
 DeviceList<std::optional<MemoryNeed>> TiledFactorisation::divide(const OffloadOptions& options,
@@ -60,12 +64,13 @@ DeviceList<std::optional<MemoryNeed>> TiledFactorisation::divide(const OffloadOp
                                                                  int shortages) {
   constexpr std::int64_t least_chunk = 1024;
   DeviceList<std::optional<MemoryNeed>> needs;
-  // With less memory there are more waves. Only at last are the panels narrower, which changes the last bits.
+  // With less memory there are more waves. Only as a last resort are the panels narrower, which changes the
+  // result's last bits.
   const std::int64_t budget = options.rates.least_budget >> shortages;
   if (workspace_bytes() + DevicePanels(*panels_, plan_.devices, 0).least_bytes() > budget) {
     commits_.reset();
     if (!choose_plan(options, budget)) return needs;
-    commits_.emplace(*panels_, options.settings.verify);
+    commits_ = std::make_unique<PanelCommits>(*panels_, options.settings.verify);
   }
 
   chunk_bytes_ = std::max(least_chunk, options.settings.staging_chunk >> shortages);
@@ -93,7 +98,7 @@ void TiledFactorisation::run(const DeviceRun& run) {
 
 std::optional<Reason> TiledFactorisation::reason_to_stop() const {
   if (commits_->count() == panels_->count()) return std::nullopt;
-  // With no refusal, a device has had no thread.
+  // If no panel was refused, the devices stopped because one of them could not be given a thread.
   return commits_->refusal().value_or(Reason::out_of_memory);
 }
 

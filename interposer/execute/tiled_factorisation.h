@@ -1,6 +1,8 @@
 // LU or Cholesky by panels, on any number of devices and at any size.
 #pragma once
 
+#include <memory>
+
 #include "execute/device_work.h"
 #include "execute/panel_commits.h"
 #include "plan/panels.h"
@@ -18,7 +20,7 @@ class TiledFactorisation final : public DeviceWork {
   void run(const DeviceRun& run) override;
   void release_waiting_shares() noexcept override { commits_->stop(); }
   void end(const Outcome& /*outcome*/) noexcept override { commits_->restore_unfinished_panel(); }
-  /// The CPU has a part in every run, so the caller does that by `finish`.
+  /// Computes nothing. The CPU has a part in every run, which the caller does by calling `finish`.
   bool finish_on_cpu(const Outcome& /*outcome*/) override { return has_touched_matrix(); }
 
   // These are for after the run.
@@ -37,10 +39,10 @@ class TiledFactorisation final : public DeviceWork {
   const lapack::Problem& problem_;
   std::span<const OpenGpu> gpus_;  ///< Valid while the devices are at work.
   PanelPlan plan_;
-  std::optional<lapack::Panels> panels_;
+  std::unique_ptr<lapack::Panels> panels_;
   lapack::WorkspaceNeed solver_workspace_;
   std::int64_t chunk_bytes_ = 0;
-  std::optional<PanelCommits> commits_;
+  std::unique_ptr<PanelCommits> commits_;
 };
 
 }  // namespace blasoff

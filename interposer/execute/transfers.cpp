@@ -96,7 +96,7 @@ Downloads::Downloads(const DeviceRun& run, SlotOrder& slots, std::span<std::byte
 
 Downloads::~Downloads() { finish_jobs(run_.copies, results_); }
 
-void Downloads::add(const Copy& commit, const View& device, const Source& source) {
+void Downloads::add(const Copy& commit, const View& device, const TileSource& source) {
   Result& result = results_.emplace_back();
   result.copy = commit;
   result.copy.staged_pitch = staged_pitch(commit.tile);

@@ -1,4 +1,4 @@
-// The mover of bytes, for BLAS and LAPACK alike: tiles on their way to the device, and results on their way
+// The transfers of BLAS and LAPACK calls alike: tiles on their way to the device, and results on their way
 // back.
 #pragma once
 
@@ -19,13 +19,13 @@ class Uploads {
   Uploads(const DeviceRun& run, SlotOrder& slots, std::int64_t chunk_bytes);
   ~Uploads();
 
-  /// Sends all of `copy.tile`, and a pinned one as it lies. It is not read until `after_commits` results are
-  /// in the program's memory.
+  /// Queues the upload of all of `copy.tile`. A pinned tile is sent as it lies, with no packing. The tile is
+  /// not read until `after_commits` results are in the program's memory.
   void add(const Copy& copy, const View& device, std::int64_t slot = no_slot, std::int64_t after_commits = 0);
   /// Moves on whatever can, without blocking, and says whether anything did.
   bool advance(std::int64_t commits = 0);
 
-  /// These count strips. The second asks the device.
+  /// These count strips. `arrived` asks the device.
   std::int64_t added() const { return retired_ + std::ssize(strips_); }
   std::int64_t arrived();
 
@@ -65,28 +65,28 @@ class Downloads {
   ~Downloads();
 
   /// Where a tile of a level-3 call comes from.
-  struct Source {
+  struct TileSource {
     std::int64_t slot;
     Elements elements;  ///< For the verifier.
-    bool
-        is_direct;  ///< It is pinned, and its old value is not needed, so the device writes it where it lies.
+    /// The tile is pinned and its old value is not needed, so the device writes it where it lies.
+    bool is_direct;
   };
 
   /// `commit.cols` must fit in half of the ring.
-  void add(const Copy& commit, const View& device, const Source& source = {no_slot, {}, false});
+  void add(const Copy& commit, const View& device, const TileSource& source = {no_slot, {}, false});
   bool advance();
 
   bool idle() const { return results_.empty(); }
   std::int64_t added() const { return finished_ + std::ssize(results_); }
   std::int64_t finished() const { return finished_; }
-  /// Null if there is none.
+  /// The oldest download that has not been committed, or null.
   const Copy* first_unfinished() const { return idle() ? nullptr : &results_.front().copy; }
 
  private:
   struct Result {
     Copy copy;
     View device;
-    Source source;
+    TileSource source;
     std::array<Use, 1> use{};
     StageCounts needs;
     Ring::Block block;

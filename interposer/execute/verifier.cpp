@@ -32,7 +32,7 @@ struct Residual {
   double error;
   double terms;
 
-  /// NaN, which is above no tolerance, if the check itself has overflowed.
+  /// NaN if the check itself has overflowed. NaN is above no tolerance, so the tile is then accepted.
   double ratio() const { return error / terms; }
 };
 
@@ -81,7 +81,8 @@ class VerifierOf final : public Verifier {
   bool accepts_layer() {
     if (!std::isfinite(size_of(weighted(staged_, tile_, true)))) return may_overflow();
     Lines part = tile_;
-    for (double ratio = residual_of(part).ratio(); ratio > usual_;) {
+    double ratio = residual_of(part).ratio();
+    while (ratio > usual_) {
       const std::size_t side = part[0].size > 1 ? 0 : 1;
       if (part[side].size == 1) return ratio <= utmost_;
       Lines other = part;
@@ -111,7 +112,7 @@ class VerifierOf final : public Verifier {
     double* largest = weights.values.data();
     for (const Term& term : terms_) {
       term.factors[side].for_each<T>(lines, {0, call_.k}, [&](auto line, auto, Wide value) {
-        // Once it is NaN, it stays so.
+        // Once a line's largest input is NaN, it stays NaN.
         double& most = largest[line - lines.first];
         const double size = size_of(value);
         most = size > most || std::isnan(size) ? size : most;
@@ -170,7 +171,8 @@ class VerifierOf final : public Verifier {
     }
     const std::array<std::int64_t, 4> key{static_cast<std::int64_t>(2 * term + side), lines.first, lines.size,
                                           depth.first};
-    if (const auto found = projections_.find(key); found != projections_.end()) return found->second;
+    const auto found = projections_.find(key);
+    if (found != projections_.end()) return found->second;
     auto projection = project(terms_[term].factors[side], side, lines, depth);
     if (kept_bytes_ <= most_kept_bytes) {
       projections_.emplace(key, projection);

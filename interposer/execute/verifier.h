@@ -3,7 +3,7 @@
 //
 // For random vectors u and x, uᵀ·C·x must be (uᵀ·L)·(Rᵀ·x). Each of those projections serves a whole row or
 // column of tiles. A difference larger than rounding usually makes is followed, by halving, to one element.
-// Only if that is further out than rounding can ever put it is the tile refused.
+// The tile is refused only if that element is further out than rounding can ever put it.
 #pragma once
 
 #include <memory>
@@ -18,7 +18,7 @@ class Verifier {
   virtual ~Verifier() = default;
 
   /// `staged` holds these elements as the device gave them, without beta·C. For trmm and trsm, every earlier
-  /// tile must be in the program's memory, and this one not yet.
+  /// tile must be in the program's memory, and this tile must not be there yet.
   virtual bool accepts(const Elements& tile, const View& staged) = 0;
 };
 

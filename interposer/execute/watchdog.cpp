@@ -49,20 +49,27 @@ void Watchdog::check_blindly() {
 
 void Watchdog::await_programs_work() {
   const cuda::Event programs_work = streams_.record(cuda::program_stream);
-  for (const Backoff backoff; !streams_.reached(cuda::program_stream, programs_work);) backoff.pause();
+  const Backoff backoff;
+  while (!streams_.reached(cuda::program_stream, programs_work)) backoff.pause();
 }
 
 void Watchdog::drain() {
-  for (const Backoff backoff; !streams_.is_idle(); backoff.pause()) check();
+  const Backoff backoff;
+  while (!streams_.is_idle()) {
+    check();
+    backoff.pause();
+  }
 }
 
 void Watchdog::drain_unless_exiting(const std::atomic<bool>& is_exiting) {
   const auto deadline = Clock::now() + std::chrono::milliseconds(250);
-  for (const Backoff backoff; !streams_.is_idle(); backoff.pause()) {
+  const Backoff backoff;
+  while (!streams_.is_idle()) {
     check();
     // With no timeout, the device may be writing to the program's pinned memory, and cannot be left.
     if (is_exiting && timeout_ != 0 && Clock::now() > deadline)
       throw cuda::Error(Reason::exiting, "the program is exiting");
+    backoff.pause();
   }
 }
 

@@ -10,7 +10,8 @@ namespace blasoff {
 /// Needs the context to be current.
 class Watchdog {
  public:
-  /// With 0 seconds, it never gives up. The work of other calls in the queue may come first.
+  /// With a timeout of 0, the watchdog never gives up. `place` lets it allow for the work of other calls in
+  /// the queue, which may come first.
   Watchdog(cuda::StreamSet& streams, double timeout_seconds, const GpuQueue::Place* place = nullptr);
 
   /// Work has been queued that should take this long.
@@ -18,11 +19,12 @@ class Watchdog {
   /// Throws a sticky `cuda::Error` once the device has stood still for too long. It is cheap enough for every
   /// poll.
   void check();
-  /// The same while another thread has the streams, so that progress cannot be seen.
+  /// Like `check`, for use while another thread has the streams, so that progress cannot be seen.
   void check_blindly();
   /// Waits until every stream is idle.
   void drain();
-  /// The same after a failure. If the program is exiting, it waits only briefly, and then throws.
+  /// Like `drain`, for use after a failure. If the program is exiting, it waits only briefly, and then
+  /// throws.
   void drain_unless_exiting(const std::atomic<bool>& is_exiting);
   /// Waits for the work that the program has queued on its default streams, which may take any time.
   void await_programs_work();
@@ -37,7 +39,7 @@ class Watchdog {
   cuda::StreamSet& streams_;
   double timeout_;
   const GpuQueue::Place* place_;
-  double seconds_of_others_ = 0;  ///< The most that has been seen.
+  double seconds_of_others_ = 0;  ///< The most time that other calls have had queued.
   Clock::time_point last_reading_ = Clock::now();
   double running_seconds_ = 0;
   double next_look_ = 0;
