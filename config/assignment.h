@@ -13,7 +13,7 @@ struct Assignment {
   std::string origin;  ///< "file:line", or a variable's name.
   std::size_t line = 0;
   std::string written_as{};  ///< The keyword that stood for the key, if any.
-  int layer = 0;             ///< One in a higher layer beats those below, whatever their tables.
+  int layer = 0;             ///< A higher layer beats the layers below, whatever their tables.
 };
 
 /// Any further warnings are only counted.

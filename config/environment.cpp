@@ -19,11 +19,11 @@ std::optional<int> first_number(std::initializer_list<const char*> names, int le
   return std::nullopt;
 }
 
-/// Flux gives no such number, so its tasks are taken to be spread evenly.
+/// Flux does not give the number of ranks on a node, so its tasks are taken to be spread evenly.
 int flux_ranks_on_node() {
-  return (first_number({"FLUX_JOB_SIZE"}, 1).value_or(1) - 1) /
-             first_number({"FLUX_JOB_NNODES"}, 1).value_or(1) +
-         1;
+  const int ranks = first_number({"FLUX_JOB_SIZE"}, 1).value_or(1);
+  const int nodes = first_number({"FLUX_JOB_NNODES"}, 1).value_or(1);
+  return (ranks - 1) / nodes + 1;
 }
 
 }  // namespace
@@ -45,8 +45,8 @@ std::optional<int> mpi_rank() {
 }
 
 NodeRank node_rank() {
-  // A launcher that runs inside another's allocation comes before it. Slurm's count is a list such as
-  // "4(x2),3", of which the first is the largest.
+  // A launcher that can run inside another's allocation is listed before that other. Slurm's count is a list
+  // such as "4(x2),3", whose first number is the largest.
   constexpr std::array launchers{std::pair{"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"},
                                  std::pair{"MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
                                  std::pair{"MV2_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_SIZE"},
@@ -57,11 +57,10 @@ NodeRank node_rank() {
                                  std::pair{"SLURM_LOCALID", "SLURM_STEP_TASKS_PER_NODE"}};
   constexpr int most_ranks = 1 << 16;
   for (const auto& [index_name, count_name] : launchers) {
-    if (const auto index = first_number({index_name}, 0); index && *index < most_ranks) {
-      const int count =
-          *count_name == '\0' ? flux_ranks_on_node() : first_number({count_name}, 1).value_or(1);
-      return {*index, std::clamp(count, *index + 1, most_ranks), true};
-    }
+    const std::optional<int> index = first_number({index_name}, 0);
+    if (!index || *index >= most_ranks) continue;
+    const int count = *count_name == '\0' ? flux_ranks_on_node() : first_number({count_name}, 1).value_or(1);
+    return {*index, std::clamp(count, *index + 1, most_ranks), true};
   }
   return {};
 }

@@ -7,13 +7,13 @@
 
 namespace blasoff {
 
-/// Unset and empty are the same.
+/// The value of an environment variable. An empty variable counts as unset.
 std::optional<std::string> variable(const char* name);
 
 /// The user's home, if the path begins with "~/". No shell has expanded a path that comes from a config file.
 std::optional<std::string> home_in(const std::string& path);
 
-/// Set to 1, it has `dlsym` on a library's own handle give our stubs too.
+/// If this variable is 1, `dlsym` on a library's own handle gives our stubs too.
 inline constexpr const char* handle_lookups_variable = "BLASOFF_HANDLE_LOOKUPS";
 
 /// The MPI rank, as its launcher announces it.

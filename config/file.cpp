@@ -69,8 +69,9 @@ ConfigFile first_usable(const std::vector<Candidate>& candidates) {
     const Syntax syntax = candidate.syntax.value_or(
         lower_case(candidate.path).ends_with(".conf") ? Syntax::nvblas : Syntax::toml);
     try {
+      const std::string text = contents_of(candidate);
       Reading reading =
-          (syntax == Syntax::toml ? read_toml : read_nvblas)(contents_of(candidate), candidate.path);
+          syntax == Syntax::toml ? read_toml(text, candidate.path) : read_nvblas(text, candidate.path);
       reading.warnings.insert(reading.warnings.begin(), warnings.begin(), warnings.end());
       return {candidate.path, syntax, std::move(reading)};
     } catch (const std::runtime_error& cause) {

@@ -14,9 +14,9 @@ struct ConfigFile {
   std::string path;  ///< Empty if there is none.
   Syntax syntax = Syntax::toml;
   Reading reading;
-  Reading site{};  ///< The site's defaults, which lie under it.
+  Reading site{};  ///< The site's defaults, which the file overrides.
 
-  /// Whether it stands for having no settings but the defaults.
+  /// Whether the file is /dev/null, which stands for having no settings but the defaults.
   bool is_none() const { return path == "/dev/null"; }
 };
 

@@ -13,7 +13,8 @@
 namespace blasoff {
 namespace {
 
-/// How closely a table speaks of a routine, from 0 for the top level. -1 if it does not.
+/// How specific a table is for a routine, from 0 for the top level. -1 if the table does not cover the
+/// routine.
 int closeness(std::string_view table, Routine routine) {
   if (table.empty()) return 0;
   if (table == routine.precision_name()) return 1;
@@ -72,14 +73,14 @@ Assignment accept(Assignment assignment, bool suggest) {
   return assignment;
 }
 
-/// Whether nothing is left of an earlier assignment.
+/// Whether `later` overrides `earlier` for every routine.
 bool hides(const Assignment& later, const Assignment& earlier) {
   if (later.key != earlier.key) return false;
   if (later.layer == earlier.layer) return later.table == earlier.table;
   return (routines_of(earlier.table) & ~routines_of(later.table)).none();
 }
 
-/// `all` gets every usable one, and the config those that are in force.
+/// `all` gets every usable assignment, and `config` gets those that are in force.
 void accept_all(std::span<const Assignment> assignments, int layer, std::vector<Assignment>& all,
                 Config& config) {
   for (const Assignment& assignment : assignments) {
@@ -99,12 +100,12 @@ void accept_all(std::span<const Assignment> assignments, int layer, std::vector<
   }
 }
 
-/// Those of at least this closeness, the strongest last.
+/// `settings` with the assignments of at least closeness `least` applied, the strongest last.
 Settings applied(const std::vector<Assignment>& assignments, Routine routine, int least, Settings settings) {
   std::vector<std::tuple<int, int, const Assignment*>> order;
   for (const Assignment& each : assignments) {
-    if (const int close = closeness(each.table, routine); close >= least)
-      order.emplace_back(each.layer, close, &each);
+    const int close = closeness(each.table, routine);
+    if (close >= least) order.emplace_back(each.layer, close, &each);
   }
   std::ranges::sort(order);
   for (const auto& [layer, close, each] : order) find_option(each->key)->assign(settings, each->value);
@@ -120,7 +121,8 @@ Config make_config(const Reading& file, const std::vector<Assignment>& overrides
   int layer = 0;
   const auto add = [&](const Reading& reading) {
     config.warnings.insert(config.warnings.end(), reading.warnings.begin(), reading.warnings.end());
-    accept_all(reading.assignments, layer++, all, config);
+    accept_all(reading.assignments, layer, all, config);
+    ++layer;
   };
   std::ranges::for_each(beneath, add);
   add(file);
@@ -162,7 +164,10 @@ std::vector<Assignment> read_variables() {
 Config load_config(const ConfigFile& file, const std::vector<Assignment>& flags, const Reading& tuned,
                    const std::vector<Assignment>& variables) {
   std::vector<Assignment> overrides = variables;
-  for (const Assignment& flag : flags) ++overrides.emplace_back(flag).layer;
+  for (Assignment flag : flags) {
+    ++flag.layer;  // Flags beat variables.
+    overrides.push_back(std::move(flag));
+  }
   const std::array beneath{file.site, tuned};
   Config config =
       make_config(file.reading, overrides, std::span(beneath).first(file.is_none() ? 0 : beneath.size()));

@@ -1,4 +1,4 @@
-// Settings from their sources, each more specific one over the last.
+// Settings from their sources, each of which overrides the less specific sources.
 #pragma once
 
 #include <span>
@@ -16,8 +16,7 @@ Config make_config(const Reading& file, const std::vector<Assignment>& overrides
 /// This process's BLASOFF_* variables, as they are now.
 std::vector<Assignment> read_variables();
 
-/// From the site's defaults, the `tuned` rates, a config file, `variables`, and
-/// `flags`.
+/// From the site's defaults, the `tuned` rates, a config file, `variables` and `flags`, the strongest last.
 Config load_config(const ConfigFile& file = read_config_file(), const std::vector<Assignment>& flags = {},
                    const Reading& tuned = {}, const std::vector<Assignment>& variables = read_variables());
 

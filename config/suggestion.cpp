@@ -17,10 +17,13 @@ void Suggestion::prepare(std::string_view known) {
   std::vector<std::size_t> row(lower.size() + 1);
   std::iota(row.begin(), row.end(), 0);
   for (const char letter : typed_) {
-    std::size_t diagonal = row[0]++;
+    std::size_t diagonal = row[0];
+    ++row[0];
     for (std::size_t j = 1; j < row.size(); ++j) {
-      diagonal = std::exchange(
-          row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (letter == lower[j - 1] ? 0 : 1)}));
+      const std::size_t above = row[j];
+      const std::size_t by_replacing = diagonal + (letter == lower[j - 1] ? 0 : 1);
+      row[j] = std::min({above + 1, row[j - 1] + 1, by_replacing});
+      diagonal = above;
     }
   }
   // A missing prefix, such as NVBLAS_, counts as one mistake.

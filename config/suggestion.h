@@ -5,10 +5,11 @@
 
 namespace blasoff {
 
-/// The known word that a mistyped one was probably meant to be.
+/// Finds the known word that a mistyped word was probably meant to be.
 class Suggestion {
  public:
   explicit Suggestion(std::string_view typed);
+  /// Makes this word the suggestion, if it is near enough to what was typed, and nearer than any so far.
   void prepare(std::string_view known);
   /// "; did you mean …?", or nothing.
   std::string text() const { return best_.empty() ? "" : "; did you mean " + best_ + "?"; }

@@ -39,13 +39,17 @@ std::string_view trimmed(std::string_view text) {
 
 std::string lower_case(std::string_view text) {
   std::string lower(text);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  for (char& c : lower) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
   return lower;
 }
 
 std::string upper_case(std::string_view text) {
   std::string upper(text);
-  for (char& c : upper) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+  for (char& c : upper) {
+    if (c >= 'a' && c <= 'z') c = static_cast<char>(c - 'a' + 'A');
+  }
   return upper;
 }
 
@@ -121,7 +125,8 @@ Devices parse_devices(std::string_view text) {
     throw BadValue("auto, all, all0 or a list of device ids");
   }
   std::vector<int> ids;
-  for (std::size_t first = text.find_first_not_of(separators); first != std::string_view::npos;) {
+  std::size_t first = text.find_first_not_of(separators);
+  while (first != std::string_view::npos) {
     const std::size_t end = text.find_first_of(separators, first);
     const auto id = static_cast<int>(parse_integer(text.substr(first, end - first), 0, 1023));
     if (std::ranges::count(ids, id) == 0) ids.push_back(id);

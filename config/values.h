@@ -29,7 +29,7 @@ std::int64_t parse_bytes(std::string_view text, std::int64_t least, std::int64_t
 double parse_fraction(std::string_view text);
 double parse_seconds(std::string_view text);
 bool parse_switch(std::string_view text);
-/// A word, or ids apart by commas or blanks, with or without brackets.
+/// A word, or ids separated by commas or blanks, with or without brackets.
 Devices parse_devices(std::string_view text);
 
 }  // namespace blasoff

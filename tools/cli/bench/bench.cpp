@@ -121,7 +121,7 @@ void print_errors(const std::vector<std::string>& cases, const std::vector<std::
   if (!table.empty()) fmt::print("\nThe largest error of some elements, in roundings of |A||B|\n{}\n", table);
 }
 
-/// Over the cases that both ran.
+/// Prints the speed of `ours` relative to `other`, over the cases that both ran.
 void print_ratio(const std::vector<std::string>& cases, const Json& results, const std::string& ours,
                  const std::string& other) {
   if (!results.contains(ours) || !results.contains(other)) return;
@@ -129,8 +129,9 @@ void print_ratio(const std::vector<std::string>& cases, const Json& results, con
   double logarithms = 0;
   for (const std::string& name : cases) {
     if (!results[ours].contains(name) || !results[other].contains(name)) continue;
-    logarithms += std::log(ratios.emplace_back(median(results[other][name]["seconds"]) /
-                                               median(results[ours][name]["seconds"])));
+    const double ratio = median(results[other][name]["seconds"]) / median(results[ours][name]["seconds"]);
+    ratios.push_back(ratio);
+    logarithms += std::log(ratio);
   }
   if (ratios.empty()) return;
   fmt::print("{}'s speed over {}: {:.2f} (geometric mean of {}), from {:.2f} to {:.2f}\n", ours, other,
@@ -138,7 +139,8 @@ void print_ratio(const std::vector<std::string>& cases, const Json& results, con
              std::ranges::min(ratios), std::ranges::max(ratios));
 }
 
-/// The cases that a contender has anything to say about. Without cuSOLVER, ours would time the CPU's LAPACK.
+/// Keeps only the cases that apply to a contender. Without cuSOLVER, blasoff's contenders would time the
+/// CPU's LAPACK.
 BenchOptions options_for(const std::string& contender, BenchOptions options, bool has_solver) {
   const bool takes_blas =
       contender != "auto" && contender != "rewritten" && contender != "whole" && contender != "tiled";
@@ -148,6 +150,11 @@ BenchOptions options_for(const std::string& contender, BenchOptions options, boo
     return !(parse_case(name).problem ? takes_lapack : takes_blas);
   });
   return options;
+}
+
+/// The real cuBLAS behind NVBLAS cannot run on a stand-in driver.
+bool can_run_nvblas(const Json& machine) {
+  return machine.contains("device") && machine["device"] != "cudasim";
 }
 
 /// Whether our own contenders gave a right answer to every case.
@@ -161,7 +168,8 @@ bool all_right(const BenchOptions& options, const Json& results, bool has_solver
   return true;
 }
 
-/// A regular file is written anew whenever a figure arrives, so that a hang loses nothing that came before.
+/// The results, and the JSON file for them. A regular file is written anew whenever a figure arrives, so that
+/// a hang loses nothing that came before.
 class Figures {
  public:
   explicit Figures(const std::string& path) : path_(path), file_(path) {
@@ -184,6 +192,33 @@ class Figures {
   std::ofstream file_;
 };
 
+/// The contender of this name, or nothing if the machine cannot run it. "nvblas-best" is not a single
+/// contender.
+std::optional<Contender> contender_named(const std::string& name, const Json& machine) {
+  const bool has_device = machine.contains("device");
+  const bool can_emulate = machine.value("can_emulate", false);
+  if (name == "cpu") return Contender{name, name};
+  if (name == "emulated" && can_emulate) return blasoff_contender(name, {{"BLASOFF_MATH", name}});
+  if (!has_device) return std::nullopt;
+  if (name == "blasoff") return blasoff_contender(name);
+  if (name == "native") return blasoff_contender(name, {{"BLASOFF_MATH", name}});
+  if (name == "whole" || name == "tiled") return blasoff_contender(name, {{"BLASOFF_PLAN", name}});
+  if (name == "auto") return automatic_contender(name);
+  if (name == "resident" || name == "rewritten") return Contender{name, name};
+  if (!can_run_nvblas(machine)) return std::nullopt;
+  if (name == "nvblas") return nvblas_contender(name, "");
+  if (name == "nvblas-emulated" && can_emulate) return nvblas_contender(name, "", true);
+  return std::nullopt;
+}
+
+void print_ratios(const std::vector<std::string>& cases, const Json& results) {
+  for (const char* other : {"native", "nvblas-emulated"}) print_ratio(cases, results, "emulated", other);
+  for (const char* other : {"cpu", "nvblas", "nvblas-best", "resident", "rewritten"})
+    print_ratio(cases, results, "blasoff", other);
+  for (const char* other : {"whole", "rewritten"}) print_ratio(cases, results, "tiled", other);
+  for (const char* other : {"cpu", "rewritten"}) print_ratio(cases, results, "auto", other);
+}
+
 }  // namespace
 
 std::vector<std::string> contender_names() {
@@ -194,61 +229,45 @@ std::vector<std::string> contender_names() {
 
 int bench(BenchOptions options) {
   if (options.cases.empty()) options.cases = standard_cases(options.sizes);
-  if (std::erase(options.cases, "lapack") > 0)
-    std::ranges::copy(lapack_cases(options.sizes), std::back_inserter(options.cases));
+  const bool names_lapack = std::erase(options.cases, "lapack") > 0;
+  if (names_lapack) std::ranges::copy(lapack_cases(options.sizes), std::back_inserter(options.cases));
   const std::vector<std::string>& cases = options.cases;
   for (const std::string& name : cases) parse_case(name);
   require_replaceable("--json", options.json, {options.baseline});
   Figures figures(options.json);
-  const Json& machine = figures.machine =
-      measure({"this machine", "machine"}, options).value("machine", Json());
+  figures.machine = measure({"this machine", "machine"}, options).value("machine", Json());
+  const Json& machine = figures.machine;
   if (machine.is_null()) return 1;
   figures.save();
   print_machine(machine);
-  const bool has_device = machine.contains("device");
-  // The real cuBLAS behind NVBLAS cannot run on a stand-in driver.
-  const bool has_real_device = has_device && machine["device"] != "cudasim";
-
   const bool has_solver = machine.contains("cusolver");
-  const bool can_emulate = machine.value("can_emulate", false);
   Json& results = figures.results;
   std::vector<std::string> columns;
   const auto add = [&](const Contender& contender) {
     const BenchOptions own = options_for(contender.name, options, has_solver);
     if (own.cases.empty()) return;
-    results[columns.emplace_back(contender.name)] = Json::object();
+    columns.push_back(contender.name);
+    results[contender.name] = Json::object();
     measure(contender, own, [&](const Json& rows) {
       results[contender.name] = rows;
       figures.save();
     });
   };
   for (const std::string& name : options.contenders) {
-    if (name == "cpu") add({name, name});
-    if (name == "nvblas" && has_real_device) add(nvblas_contender(name, ""));
-    if (const BenchOptions own = options_for(name, options, false);
-        name == "nvblas-best" && has_real_device && !own.cases.empty()) {
-      results[columns.emplace_back(name)] = best_of_nvblas(own, results.value("nvblas", Json::object()));
-    }
-    if (name == "blasoff" && has_device) add(blasoff_contender(name));
-    if (name == "native" && has_device) add(blasoff_contender(name, {{"BLASOFF_MATH", name}}));
-    if (name == "emulated" && can_emulate) add(blasoff_contender(name, {{"BLASOFF_MATH", name}}));
-    if (name == "nvblas-emulated" && has_real_device && can_emulate) add(nvblas_contender(name, "", true));
-    if ((name == "whole" || name == "tiled") && has_device)
-      add(blasoff_contender(name, {{"BLASOFF_PLAN", name}}));
-    if (name == "auto" && has_device) add(automatic_contender(name));
-    if ((name == "resident" || name == "rewritten") && has_device) add({name, name});
+    if (const std::optional<Contender> contender = contender_named(name, machine)) add(*contender);
+    if (name != "nvblas-best" || !can_run_nvblas(machine)) continue;
+    const BenchOptions own = options_for(name, options, false);
+    if (own.cases.empty()) continue;
+    columns.push_back(name);
+    results[name] = best_of_nvblas(own, results.value("nvblas", Json::object()));
   }
-  if (options.sweep && has_device) std::ranges::for_each(sweep_contenders(), add);
+  if (options.sweep && machine.contains("device")) std::ranges::for_each(sweep_contenders(), add);
 
   figures.write();
   if (columns.empty()) throw std::runtime_error("nothing was timed: all that --only names needs a GPU");
   print_table(cases, columns, results);
   print_errors(cases, columns, results);
-  for (const char* other : {"native", "nvblas-emulated"}) print_ratio(cases, results, "emulated", other);
-  for (const char* other : {"cpu", "nvblas", "nvblas-best", "resident", "rewritten"})
-    print_ratio(cases, results, "blasoff", other);
-  for (const char* other : {"whole", "rewritten"}) print_ratio(cases, results, "tiled", other);
-  for (const char* other : {"cpu", "rewritten"}) print_ratio(cases, results, "auto", other);
+  print_ratios(cases, results);
   return all_right(options, results, has_solver) ? 0 : 1;
 }
 

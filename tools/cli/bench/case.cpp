@@ -21,6 +21,11 @@ std::vector<std::string> split(const std::string& text, char separator) {
   return items;
 }
 
+std::string extents_taken_by(Family family) {
+  if (family == Family::gemm) return "m, n and k";
+  return has_side(family) ? "m and n" : "n and k";
+}
+
 /// A solver takes one right-hand side, unless it is told of more.
 lapack::Problem parse_problem(Routine routine, const std::vector<std::int64_t>& extents, bool values_only) {
   constexpr std::array names{"m", "n", "k", "nrhs"};
@@ -34,7 +39,9 @@ lapack::Problem parse_problem(Routine routine, const std::vector<std::int64_t>& 
     if (!is_extent(each)) continue;
     const auto place = std::ranges::find(parameters, each) - parameters.begin();
     if (count < extents.size()) values[place] = extents[count];
-    taken.append(count++ == 0 ? "" : ", ").append(names[place]);
+    if (count > 0) taken += ", ";
+    taken += names[place];
+    ++count;
   }
   std::string no_vectors;
   for (const lapack::Parameter each : signature) {
@@ -76,9 +83,7 @@ Case parse_shape(const std::string& name, std::vector<std::int64_t> extents, boo
     }
     if (call.m == extents[0] && call.k == extents[2]) return {call};
   }
-  throw std::runtime_error(
-      name + " takes one extent for a square problem, or " +
-      (family == Family::gemm ? "m, n and k" : (has_side(family) ? "m and n" : "n and k")));
+  throw std::runtime_error(name + " takes one extent for a square problem, or " + extents_taken_by(family));
 }
 
 Case parse_case(const std::string& text) {

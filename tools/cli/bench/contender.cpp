@@ -41,7 +41,7 @@ namespace {
 Contender blasoff_contender(const std::string& name, const std::map<std::string, std::string>& variables) {
   return {name, "preloaded", [variables] {
             preload_blasoff();
-            // So a figure is the GPU's, or there is none.
+            // With these, a figure is the GPU's, or there is no figure.
             setenv("BLASOFF_MODE", "gpu", 1);
             setenv("BLASOFF_ON_GPU_ERROR", "abort", 1);
             for (const auto& [variable, value] : variables) setenv(variable.c_str(), value.c_str(), 1);
@@ -88,7 +88,8 @@ Json measure(const Contender& contender, const BenchOptions& options,
   const std::unique_ptr<FILE, int (*)(FILE*)> output(fdopen(ends[0], "r"), fclose);
   Json rows = Json::object();
   show_progress(contender.name);
-  for (std::array<char, 4096> line{}; fgets(line.data(), line.size(), output.get()) != nullptr;) {
+  std::array<char, 4096> line{};
+  while (fgets(line.data(), line.size(), output.get()) != nullptr) {
     const auto row = Json::parse(line.data(), nullptr, false);
     if (!row.contains("case")) continue;  // NVBLAS prints too.
     const std::string name = row["case"];

@@ -19,7 +19,7 @@ struct Contender {
 
 Contender blasoff_contender(const std::string& name,
                             const std::map<std::string, std::string>& variables = {});
-/// With the settings in force, but for the report, which would slow small calls.
+/// blasoff with the settings in force, except for the report, which would slow small calls.
 Contender automatic_contender(const std::string& name);
 /// `settings` are lines of nvblas.conf.
 Contender nvblas_contender(const std::string& name, const std::string& settings, bool emulates = false);

@@ -27,7 +27,10 @@ LapackOperands::LapackOperands(const lapack::Problem& shape, void* function, Wid
     const lapack::Parameter each = signature[position];
     arguments.at(position) = allocate(each == rwork ? rwork_bytes : vector_bytes);
     if (each == work) arguments.set(work, allocate(vector_bytes + 16 * shape.nb * (shape.m + shape.n)));
-    if (is_flag(each)) *static_cast<char*>(arguments.at(position)) = *flag++;
+    if (is_flag(each)) {
+      *static_cast<char*>(arguments.at(position)) = *flag;
+      ++flag;
+    }
   }
   for (const auto& [parameter, value] : {std::pair{m, shape.m},
                                          {n, shape.n},
@@ -55,7 +58,8 @@ LapackOperands::LapackOperands(const lapack::Problem& shape, void* function, Wid
     problem_.set_integer(length, 0, elements);
     arguments.set(space, allocate(elements * std::max<std::int64_t>(8, shape.a.element_bytes)));
   }
-  original_ = problem_ = lapack::decode(routine, width, arguments);
+  problem_ = lapack::decode(routine, width, arguments);
+  original_ = problem_;
   for (View* input : {&original_.a, &original_.b}) input->data = allocate(input->pitch_bytes() * input->cols);
   const bool takes_any = routine.family == Family::getrf || routine.family == Family::gesv ||
                          !problem_.w.empty() || !problem_.tau.empty() || signature.has(nb);
@@ -70,16 +74,18 @@ LapackOperands::LapackOperands(const lapack::Problem& shape, void* function, Wid
 
 std::byte* LapackOperands::allocate(std::int64_t bytes) { return memory_.emplace_back(bytes + 16).data(); }
 
-/// One with a dominant diagonal serves as a factor, or as a definite matrix.
+/// A matrix with a dominant diagonal serves as a triangular factor, or as a definite matrix.
 void LapackOperands::fill(const View& matrix, bool is_dominant) const {
   std::minstd_rand random(matrix.cols);
   const double scale = (is_dominant ? 1 / static_cast<double>(matrix.rows) : 1) / std::minstd_rand::max();
   const auto draw = [&] { return scale * (static_cast<double>(random()) - std::minstd_rand::max() / 2.0); };
   const Precision precision = problem_.routine.precision;
   for (std::int64_t col = 0; col < matrix.cols; ++col) {
-    for (std::int64_t row = 0; row < matrix.rows; ++row)
-      store(precision, matrix.at(row, col),
-            is_dominant && row == col ? 2 : Scalar{draw(), is_complex(precision) && row != col ? draw() : 0});
+    for (std::int64_t row = 0; row < matrix.rows; ++row) {
+      Scalar value = 2;
+      if (!is_dominant || row != col) value = {draw(), is_complex(precision) && row != col ? draw() : 0};
+      store(precision, matrix.at(row, col), value);
+    }
   }
 }
 

@@ -10,7 +10,8 @@ namespace blasoff::tools {
 
 class LapackOperands {
  public:
-  /// `function` is the routine in a LAPACK with integers of this width. It is asked about workspace.
+  /// `function` is the routine in a LAPACK with integers of this width. It is called to ask for the size of
+  /// the workspace.
   LapackOperands(const lapack::Problem& shape, void* function, Width width = Width::lp64);
 
   const lapack::Problem& problem() const { return problem_; }

@@ -40,7 +40,8 @@ void fill(Precision precision, const View& view, bool near_identity) {
 Operands::Operands(const Case& description) : fresh_(description.fresh), call_(description.call) {
   std::size_t index = 0;
   for (View* view : {&call_.a, &call_.b, &call_.c}) {
-    allocate(index++, *view);
+    allocate(index, *view);
+    ++index;
     fill(call_.routine.precision, *view, view == &call_.a && is_sweep(call_.routine.family));
   }
 }
@@ -73,8 +74,8 @@ void Operands::prepare() {
         sample.old_line.insert(sample.old_line.end(), line.at(0, col), line.at(line.rows, col));
       }
     } else if (!fresh_) {
-      store(call_.routine.precision, call_.c.at(sample.row, sample.col),
-            1e30);  // Or the last result would pass.
+      // Otherwise the last run's result would pass the check.
+      store(call_.routine.precision, call_.c.at(sample.row, sample.col), 1e30);
     }
     samples_.push_back(std::move(sample));
   }
@@ -102,7 +103,7 @@ std::optional<double> Operands::error_in_roundings() const {
 
 bool Operands::result_is_right(Math math) const {
   const auto [precision, family] = call_.routine;
-  const double epsilon = is_double(precision) ? 0x1p-52 : (math == Math::tf32 ? 0x1p-14 : 0x1p-23);
+  const double epsilon = math == Math::tf32 && !is_double(precision) ? 0x1p-14 : epsilon_of(precision);
   return std::ranges::all_of(samples_, [&, precision = precision, family = family](const Sample& sample) {
     const auto [i, j] = std::pair(sample.row, sample.col);
     // The call as it was, in which the sample's line stands for all of the old result.

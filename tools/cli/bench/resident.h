@@ -20,10 +20,10 @@ class Resident {
   void run(const Call& on_device);
   void download(const View& on_device, const View& result);
 
-  /// A LAPACK call as a script that was rewritten for CuPy makes it: plain copies of whole matrices from
+  /// Makes a LAPACK call as a script that was rewritten for CuPy would: plain copies of whole matrices from
   /// pageable memory, cuSOLVER, and copies back into new arrays. Gives the seconds, which leave out storing
-  /// the results.
-  /// With `keeps_results`, they stay on the device for a further step, and their copies are not timed either.
+  /// the results. With `keeps_results`, the script would keep the results on the device for a further step,
+  /// so their downloads are not timed either.
   double run_as_rewritten(const lapack::Problem& problem, Math math, bool keeps_results);
   std::string describe_solver() const { return allocator_.context().describe_solver(); }
 

@@ -16,17 +16,20 @@
 namespace blasoff::tools {
 namespace {
 
-/// The first call stands apart. One that overruns the budget several times over is not repeated.
+/// Times a call repeatedly, for about `budget` seconds. The first call is reported apart, and is not repeated
+/// if it overruns the budget several times over.
 template <class Prepare, class Time>
 Json repeat_timed(double budget, Prepare prepare, Time time) {
   constexpr std::size_t most_repeats = 25;
   std::vector<double> seconds;
   prepare();
   const double first = time();
-  for (double spent = 0;
-       first < 4 * budget + 1 && seconds.size() < most_repeats && (spent < budget || seconds.empty());) {
+  const bool is_too_slow = first >= 4 * budget + 1;
+  double spent = 0;
+  while (!is_too_slow && seconds.size() < most_repeats && (spent < budget || seconds.empty())) {
     prepare();
-    spent += seconds.emplace_back(time());
+    seconds.push_back(time());
+    spent += seconds.back();
   }
   return {{"first", first}, {"seconds", seconds.empty() ? std::vector{first} : seconds}};
 }
@@ -81,7 +84,11 @@ void measure_rewritten(const Config& config, const std::vector<std::string>& cas
 void measure_calls(const Config& config, const std::vector<std::string>& cases, double budget, double longest,
                    const cpu::Library* library) {
   const auto run = [&](const Call& call) {
-    library != nullptr ? library->run(call) : call_through_loader(call);
+    if (library != nullptr) {
+      library->run(call);
+    } else {
+      call_through_loader(call);
+    }
   };
   // Start-up is charged to no case.
   const Operands warm_up(parse_case("dgemm:512"));
@@ -130,9 +137,9 @@ void measure_resident(const Config& config, const std::vector<std::string>& case
 void measure_machine(const Config& config, const std::string& baseline, bool with_rates) {
   const HostModel host = host_model();
   const int staging_threads = staging_threads_each(config.process, host, 1);
-  const cpu::Vendor make = cpu_blas_named(baseline).vendor();
-  const BlasModel blas = make.current_model();
-  Json row{{"cpu_blas", make.description()},
+  const cpu::Vendor vendor = cpu_blas_named(baseline).vendor();
+  const BlasModel blas = vendor.current_model();
+  Json row{{"cpu_blas", vendor.description()},
            {"cpu_threads", blas.threads > 0 ? blas.threads : host.blas_threads},
            {"staging_threads", staging_threads}};
   if (with_rates) {
@@ -176,7 +183,7 @@ int bench_worker(const std::string& kind, const BenchOptions& options) {
   } else if (kind == "rewritten") {
     measure_rewritten(config, options.cases, options.seconds);
   } else if (kind == "cpu") {
-    // By its handle, since a wheel's library has spellings of its own.
+    // The library is called by its handle, since a wheel's library has spellings of its own.
     const cpu::Library blas = cpu_blas_named(baseline);
     const double longest_seconds = options.limit > 0 ? 0.7 * options.limit : 2.5;
     measure_calls(config, options.cases, options.seconds, longest_seconds, &blas);

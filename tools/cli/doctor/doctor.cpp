@@ -54,16 +54,14 @@ class Doctor {
     failed_ = true;
   }
 
-  static void describe_blas(const std::string& make, const std::string& path, const BlasModel& blas,
+  static void describe_blas(const std::string& vendor, const std::string& path, const BlasModel& blas,
                             const std::string& more = {}) {
-    say("CPU BLAS",
-        make +
-            (blas.threads > 0 ? fmt::format(", {} thread{}", blas.threads, blas.threads == 1 ? "" : "s")
-                              : "") +
-            more);
+    std::string threads;
+    if (blas.threads > 0) threads = fmt::format(", {} thread{}", blas.threads, blas.threads == 1 ? "" : "s");
+    say("CPU BLAS", vendor + threads + more);
     say("", std::filesystem::weakly_canonical(path).string());
     if (blas.kernels == BlasModel::Kernels::plain_loops)
-      warn(make + " is many times slower than OpenBLAS: install that, or set cpu_blas");
+      warn(vendor + " is many times slower than OpenBLAS: install that, or set cpu_blas");
     if (blas.vector_bits == 128 && has_avx2()) {
       warn(fmt::format(
           "this CPU has {}, which that kernel does not use: update OpenBLAS, name a newer one in cpu_blas, "
@@ -88,9 +86,9 @@ class Doctor {
          {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION", emulation_switch_variable,
           "CUBLAS_EMULATION_STRATEGY", fixed_mantissa_variable}) {
       const auto value = variable(name);
-      if (value)
-        say("precision", fmt::format("{}={} is set, and can change how cuBLAS rounds", name, *value));
-      changed = changed || value;
+      if (!value) continue;
+      say("precision", fmt::format("{}={} is set, and can change how cuBLAS rounds", name, *value));
+      changed = true;
     }
     for (const Assignment& each : config_.assignments) {
       if (each.key != "math" || each.value == "native" || each.value == "auto") continue;

@@ -102,10 +102,12 @@ std::vector<std::filesystem::path> files_of(const std::filesystem::path& program
       popen(R"(LD_PRELOAD= ldd -- "$BLASOFF_INSPECTED" 2>/dev/null)", "re"), pclose);
   unsetenv("BLASOFF_INSPECTED");
   std::vector files{program};
-  for (std::array<char, 2 * PATH_MAX> line{};
-       list && fgets(line.data(), line.size(), list.get()) != nullptr;) {
+  if (!list) return files;
+  std::array<char, 2 * PATH_MAX> line{};
+  while (fgets(line.data(), line.size(), list.get()) != nullptr) {
     const std::string_view text = line.data();
-    if (const std::size_t arrow = text.find(" => "); arrow != std::string_view::npos)
+    const std::size_t arrow = text.find(" => ");
+    if (arrow != std::string_view::npos)
       files.emplace_back(text.substr(arrow + 4, text.rfind(" (") - arrow - 4));
   }
   return files;
@@ -172,8 +174,9 @@ std::vector<std::string> libraries_used_by(const std::string& name) {
   for (const auto& path : files_of(program)) {
     const auto defined = ElfFile(path).symbols(SHT_DYNSYM, true);
     if (defined.contains("blasoff_version")) continue;
-    if (std::erase_if(wanted, [&](const std::string& symbol) { return defined.contains(symbol); }) > 0)
-      libraries.push_back(path);
+    const std::size_t provided =
+        std::erase_if(wanted, [&](const std::string& symbol) { return defined.contains(symbol); });
+    if (provided > 0) libraries.push_back(path);
   }
   return libraries;
 }
