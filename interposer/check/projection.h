@@ -84,7 +84,7 @@ inline MatrixReader columns_of(const View& matrix, Op op, Structure structure = 
   return {matrix, structure, op == Op::none, op == Op::adjoint};
 }
 
-/// A weight between 1/2 and 1 in size, so that an error in no line can hide behind a small weight.
+/// A weight between 1/2 and 1 in size, so that no line's error can hide behind a small weight.
 inline double random_weight(std::mt19937_64& random) {
   const double draw = static_cast<double>(static_cast<std::int64_t>(random())) * 0x1p-64;
   return draw + (draw < 0 ? -0.5 : 0.5);

@@ -159,7 +159,7 @@ class SolverCall {
             vector_, type_, Address{}, std::int64_t{1}, type_, v_, kernel_.v.ld, type_);
   }
 
-  // Unlike the other twins, sytrf_bufferSize takes fewer arguments than its routine: it has no `uplo`.
+  // `typed` does not serve here, because sytrf_bufferSize takes no `uplo`.
   void sytrf() {
     const std::string name = typed_name("sytrf", "sytrf");
     const int length = ask_length<decltype(&cusolverDnZsytrf_bufferSize)>(name, n_, a_, lda_);

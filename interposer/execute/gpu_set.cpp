@@ -196,7 +196,7 @@ void GpuSet::for_columns(int id, const View& matrix, const std::function<void(Ra
   try {
     if (matrix.bytes() >= least_shared_bytes) on_own_thread(share);
   } catch (const std::bad_alloc&) {
-    // Ignored: no thread could be had, so the calling thread does all the work.
+    // Ignored: no thread or memory could be had, so the calling thread does all the work.
   }
   if (!has_begun) work({0, matrix.cols});
 }

@@ -22,7 +22,7 @@ void for_each_piece(Range lines, std::int64_t most, Visitor visit) {
     visit(Range{first, std::min(step, lines.end() - first)});
 }
 
-/// The swaps of each column are read from `pivots`, whose first is that of row `first`.
+/// The swaps of each column are read from `pivots`, whose first element is the pivot of row `first`.
 template <class T>
 void swap_in_columns(const View& matrix, Range cols, std::int64_t first, std::span<const std::int64_t> pivots,
                      bool backward) {
@@ -40,7 +40,7 @@ void swap_in_columns(const View& matrix, Range cols, std::int64_t first, std::sp
 
 void swap_rows(const Problem& p, const View& matrix, Range rows, bool backward, const ColumnLoop& loop) {
   if (matrix.empty() || rows.size <= 0) return;
-  // It takes no memory, since the CPU must be able to finish a factorisation even when there is none.
+  // This allocates no memory, since the CPU must be able to finish a factorisation even when there is none.
   constexpr std::int64_t batch = 1024;
   const auto swap_in = [&](Range cols) {
     std::array<std::int64_t, batch> pivots{};
@@ -90,7 +90,7 @@ void Panels::update_lu(const DevicePanel& target, const DevicePanel& source, std
   const Precision precision = problem_.precision();
   const Range pivots = pivots_of(source.index);
   const std::int64_t height = problem_.m - pivots.first;
-  // Both end at the matrix's last row.
+  // The source and the target both end at the matrix's last row.
   const View l = source.matrix.block({source.matrix.rows - height, height}, {0, pivots.size});
   const View rest = along(target.matrix, {pivots.first, height});
   const View u = along(rest, {0, pivots.size});
@@ -115,7 +115,7 @@ void Panels::update_cholesky(const View& target, const View& source, std::int64_
   const Op adjoint = adjoint_op(precision);
   const std::int64_t length = length_of(target);
   const std::int64_t width = is_upper() ? target.rows : target.cols;
-  // Both end at the matrix's last line.
+  // The source and the target both end at the matrix's last line.
   const View factor = along(source, {length_of(source) - length, length});
   const View top = along(factor, {0, width});
   const View diagonal = with_part(along(target, {0, width}), problem_.a.part);

@@ -34,14 +34,14 @@ class Panels {
   bool is_lu() const { return kind_ == Factorisation::lu; }
   std::int64_t width() const { return width_; }
   std::int64_t count() const { return ceil_div(problem_.n, width_); }
-  /// Those that reach the diagonal. In a wide LU the rest only take updates.
+  /// The number of panels that reach the diagonal. In a wide LU the rest only take updates.
   std::int64_t factored_count() const { return ceil_div(problem_.k, width_); }
   Range lines_of(std::int64_t panel) const;
   /// The rows in which a panel has pivots.
   Range pivots_of(std::int64_t panel) const;
 
-  /// In the program's memory: all of the panel, and the part of a finished one that panels from `first_user`
-  /// on need of it.
+  /// Views of the program's memory. `part_of` gives all of a panel. `needed_part_of` gives the part of a
+  /// finished panel that the panels from `first_user` on need.
   View part_of(std::int64_t panel) const;
   View needed_part_of(std::int64_t panel, std::int64_t first_user) const;
 
@@ -54,11 +54,11 @@ class Panels {
 
   /// Whether the caller's LAPACK must decide about a pivot of this panel. `largest` bounds its elements.
   bool has_pivot_near_zero(std::int64_t panel, const View& original, double largest) const;
-  /// False if they are not such as getrf gives.
+  /// Stores a panel's pivots. False if they are not such as getrf gives.
   bool store_pivots(std::int64_t panel, std::span<const int> pivots) const;
   /// The same pivots, as getrf gave them.
   std::vector<int> stored_pivots(std::int64_t panel) const;
-  /// As for a row's `residual`. It reads all the earlier panels.
+  /// Like `OffloadedRow::residual`, for one panel. It reads all the earlier panels.
   double residual(std::int64_t panel, const View& original) const;
 
   /// Completes the factorisation of a matrix whose first panels are done, and gives `info`.

@@ -52,7 +52,7 @@ Scalar element_of(Precision precision, const View& matrix, std::int64_t row, std
   return row == col && matrix.part != Part::full ? value.real() : value;
 }
 
-/// It begins on the diagonal, where rows that are merely alike tend to differ.
+/// The comparison begins on the diagonal, where rows that are merely alike tend to differ.
 bool is_repeat_of_row(Precision precision, const View& matrix, std::int64_t row, std::int64_t other) {
   std::optional<std::pair<Scalar, Scalar>> first;
   for (std::int64_t step = 0; step < matrix.cols; ++step) {

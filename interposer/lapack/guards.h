@@ -29,8 +29,8 @@ std::optional<Reason> repeated_row(Precision precision, const View& matrix);
 void require_usual_scale(Precision precision, double size);
 /// The same, for the matrix that was sent last.
 void guard_scale(const Problem& p, Recipe& recipe);
-/// For the Hermitian matrix that was sent last: no element of a definite one is larger than its diagonal's
-/// largest.
+/// For the Hermitian matrix that was sent last: no element of a definite matrix is larger than the largest on
+/// its diagonal.
 void guard_definiteness(const Problem& p, const View& matrix, Recipe& recipe);
 
 // ---- For the factors of a matrix. Whether a pivot at the level of rounding comes out as 0, or as negative,

@@ -67,8 +67,8 @@ struct SolverKernel {
 /// memory.
 inline constexpr double workspace_allowance = 1 << 22;
 
-/// For a routine that has only the interface with 32-bit integers. Some wrap round to a size that looks
-/// right.
+/// For a routine that has only the interface with 32-bit integers. Some such routines let the size of their
+/// workspace wrap round to a number that looks right.
 inline SolverKernel with_32_bit_workspace(SolverKernel kernel) {
   if (kernel.workspace_elements + workspace_allowance >= 0x1p31) kernel.hazard = Hazard::huge_workspace;
   return kernel;

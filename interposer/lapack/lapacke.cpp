@@ -45,7 +45,7 @@ double as_real(double bits, Precision precision, bool is_held_as_double) {
 
 std::size_t LapackeArguments::signature_size(Routine routine) { return signature_of(routine).size(); }
 
-// The caller removes the arguments on each of our processors, so any beyond a routine's own do no harm.
+// On each supported processor the caller removes the arguments, so any beyond a routine's own do no harm.
 std::int64_t LapackeArguments::pass_to(void* function, Width width) const {
   const auto call = [&](auto... all) {
     using Function = std::uint64_t(decltype(all)..., double, double, double);
@@ -75,14 +75,17 @@ Arguments LapackeCall::read_arguments(Routine routine, const LapackeArguments& p
     if (is_workspace(each) && !takes_workspace_) continue;
     void* address = &value_of(each);
     if (is_flag(each) || is_integer_by_value(each)) {
-      value_of(each) = as_integer(passed.words[next_word++], width_);
+      value_of(each) = as_integer(passed.words[next_word], width_);
+      ++next_word;
     } else if (is_real_by_value(each)) {
-      const double value = as_real(passed.reals[next_real++], routine.precision, passed.reals_take_words);
+      const double value = as_real(passed.reals[next_real], routine.precision, passed.reals_take_words);
+      ++next_real;
       if (passed.reals_take_words) ++next_word;
       if (std::isnan(value)) is_usual_ = false;
       store(routine.real_precision(), address, value);
     } else if (each != Parameter::info) {
-      address = std::bit_cast<void*>(passed.words[next_word++]);
+      address = std::bit_cast<void*>(passed.words[next_word]);
+      ++next_word;
     }
     arguments.at(position) = address;
   }

@@ -121,7 +121,8 @@ void Recipe::add(SolverKernel kernel) {
   if (unchecked_kernels_ == info_count) require_success();
   kernel.precision = problem_.precision();
   kernel.math = options_.math;
-  kernel.info = infos_.at(unchecked_kernels_++, 0);
+  kernel.info = infos_.at(unchecked_kernels_, 0);
+  ++unchecked_kernels_;
   steps_.emplace_back(kernel);
 }
 

@@ -1,7 +1,7 @@
 // The plan of a LAPACK call: a list of steps, of any length.
 //
-// Building one has no side effects, so the cost model and `blasoff explain` read the very steps that a run
-// takes.
+// Building a recipe has no side effects, so the cost model and `blasoff explain` read the very steps that a
+// run takes.
 #pragma once
 
 #include <functional>
@@ -132,7 +132,8 @@ class Recipe {
 
   // ---- For a row's `plan`.
 
-  /// A row that has a tiled method says so by asking this.
+  /// A row's `plan` calls this to learn whether tiles are wanted. The call also records that the row has a
+  /// tiled method.
   bool is_tiled() {
     has_tiled_method = true;
     return options_.method == Method::tiled;
@@ -163,7 +164,7 @@ class Recipe {
              const Range* columns = nullptr);
   /// Downloads into scratch memory, and gives that.
   View fetch_to_scratch(const View& device, bool holds_numbers = true);
-  /// Of the last `send` or `fetch`.
+  /// The scan of the last `send` or `fetch`.
   Scan& last_scan() const { return *last_scan_; }
 
   void add(SolverKernel kernel);

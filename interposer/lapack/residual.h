@@ -1,6 +1,7 @@
 // Checking a LAPACK call's results against its inputs, at a cost that grows as n².
 #pragma once
 
+#include <algorithm>
 #include <limits>
 
 #include "check/probe.h"

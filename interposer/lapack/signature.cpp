@@ -25,18 +25,24 @@ Signature Signature::exactly(std::initializer_list<Parameter> parameters) {
 bool Signature::has(Parameter wanted) const { return std::find(begin(), end(), wanted) != end(); }
 
 Arguments::Arguments(const Signature& signature) {
-  for (const Parameter each : signature) places_[static_cast<std::size_t>(each)] = ++size_;
+  for (const Parameter each : signature) {
+    ++size_;
+    places_[static_cast<std::size_t>(each)] = size_;
+  }
 }
 
 Arguments::Arguments(std::initializer_list<const void*> addresses) {
-  for (const void* address : addresses) addresses_[++size_] = const_cast<void*>(address);
+  for (const void* address : addresses) {
+    ++size_;
+    addresses_[size_] = const_cast<void*>(address);
+  }
 }
 
 void Arguments::set(Parameter p, void* address) {
   if (has(p)) addresses_[places_[static_cast<std::size_t>(p)]] = address;
 }
 
-// The caller removes the arguments on each of our processors, so any beyond a routine's own do no harm.
+// On each supported processor the caller removes the arguments, so any beyond a routine's own do no harm.
 void Arguments::pass_to(void* function) const {
   constexpr std::size_t most_flags = 4;
   std::array<void*, most_parameters + most_flags> words{};

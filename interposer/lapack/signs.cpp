@@ -61,8 +61,8 @@ void for_each_column(Precision precision, const View& vectors, const ColumnLoop&
 
 }  // namespace
 
-// Its elements are positive, so that a vector of one sign, such as a ground state, comes out positive. The
-// standard fixes this generator's output, so they are the same on every machine.
+// The generic vector's elements are positive, so that a vector of one sign, such as a ground state, comes out
+// positive. The standard fixes this generator's output, so the elements are the same on every machine.
 std::vector<double> generic_vector(std::int64_t length) {
   std::mt19937_64 random(2);
   std::vector<double> elements(length);

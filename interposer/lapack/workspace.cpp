@@ -23,7 +23,10 @@ double WorkspaceQuery::best(Parameter length) {
     Problem asked = problem_;
     for (const Parameter each : all_lengths) asked.arguments.set(each, &query);
     auto* next = scratch.data();
-    for (const Parameter each : written) asked.arguments.set(each, next++);
+    for (const Parameter each : written) {
+      asked.arguments.set(each, next);
+      ++next;
+    }
     asked.arguments.pass_to(function_);
     lengths_[0] = asked.real(work);
     if (asked.arguments.has(rwork)) lengths_[1] = asked.real(rwork);

@@ -13,7 +13,8 @@ class WorkspaceQuery {
 
   /// The best value of `lwork`, `lrwork` or `liwork`.
   double best(Parameter length);
-  /// Whether each workspace has the length that the manual asks for, or else the one that the library does.
+  /// Whether each workspace has the length that the manual asks for, or else the length that the library asks
+  /// for.
   bool suffices();
   /// Leaves the best lengths in work(1), rwork(1) and iwork(1), as LAPACK does on success.
   void answer();

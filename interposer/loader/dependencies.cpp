@@ -100,8 +100,8 @@ bool must_be_kept(const Dependency& dependency) {
 }
 
 /// Updates `is_kept` in the last dependency where it is out of date, and returns that dependency. Its
-/// provider is null if there is none. Drops the dependencies of unloaded importers on the way. Needs the
-/// objects held.
+/// provider is null if there is none. Drops the dependencies of unloaded importers on the way. Needs
+/// `with_objects_held`.
 Dependency update_one() {
   Dependency changed{};
   std::size_t i = dependency_count;

@@ -22,7 +22,9 @@ class NeededObjects {
 
  private:
   void add(const link_map* object) {
-    if (object != nullptr && !has(object) && count_ < members_.size()) members_[count_++] = object;
+    if (object == nullptr || has(object) || count_ == members_.size()) return;
+    members_[count_] = object;
+    ++count_;
   }
 
   std::array<const link_map*, 512> members_{};

@@ -162,7 +162,8 @@ void DeviceAllocator::await_change(std::unique_lock<std::mutex>& lock, const std
 void DeviceAllocator::lend(Lease& lease, const MemoryNeed& need, const std::function<void()>& check) {
   const bool needs_no_turn = need.device_bytes(need.wanted_units) == 0 && need.pinned_bytes() == 0;
   std::unique_lock lock(mutex_);
-  lease.number_ = ++arrivals_;
+  ++arrivals_;
+  lease.number_ = arrivals_;
   waiting_.push_back(lease.number_);
   const auto leave_line = [&] {
     std::erase(waiting_, lease.number_);

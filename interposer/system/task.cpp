@@ -110,8 +110,9 @@ bool Task::start_apart(std::function<void()> work) {
 void Task::wait() {
   if (runner_ == nullptr) return;
   await(runner_->is_busy, 0);
-  runner_->is_taken = false;
-  runner_ = nullptr;
+  // In this order, `after_jump` never sees a runner that another task may have taken.
+  Runner* const runner = std::exchange(runner_, nullptr);
+  runner->is_taken = false;
 }
 
 // A `longjmp` must wait for the work to stop: the work uses the frames that are being left, and the program

@@ -42,7 +42,8 @@ void mirror(Precision precision, const View& matrix, const View& scratch, Recipe
   }
 }
 
-/// cuSOLVER takes up to 1.8 times as long over an upper triangle, and turning one costs far less.
+/// cuSOLVER takes up to 1.8 times as long over an upper triangle, and transposing the triangle costs far
+/// less.
 void factor_on_device(Precision precision, const View& a, Recipe& recipe) {
   if (a.part == Part::lower) {
     recipe.add(potrf_kernel(a));

@@ -78,7 +78,8 @@ void solve_square_problem_on_cpu(const Problem& p, const View& r, const CpuLapac
   cpu.call_own(arguments);
 }
 
-/// As a share of the largest singular value, the level at or below which the routine takes one for 0.
+/// As a share of the largest singular value, the level at or below which the routine treats a singular value
+/// as 0.
 double cutoff_of(const Problem& p) {
   const double rcond = p.arguments.has(Parameter::rcond) ? p.real(Parameter::rcond) : 0;
   return rcond > 0 ? rcond : epsilon_of(p.precision());

@@ -51,8 +51,8 @@ Probe by_reflectors(const Problem& p, Reflectors kind, const Probe& x, bool adjo
   return x.reflected(p.a, kind == Reflectors::in_rows ? Op::adjoint : Op::none, taus_of(p), adjoint);
 }
 
-// Both sides give R's diagonal the sign that avoids cancellation. They can differ only where a column has
-// nothing below the diagonal: LAPACK then leaves it alone, and another library may reflect it.
+// The CPU and the GPU both give R's diagonal the sign that avoids cancellation. They can differ only where a
+// column has nothing below the diagonal: LAPACK then leaves it alone, and another library may reflect it.
 void undo_needless_reflections(Precision precision, const View& a, const View& tau, Reflectors kind) {
   for (std::int64_t j = 0; j < tau.rows; ++j) {
     if (load(precision, tau.at(j, 0)) != 2.0) continue;

@@ -190,7 +190,8 @@ class Svd final : public OffloadedRow {
 
   bool has_unique_answer(const Problem& p) const override { return p.u.empty() && p.vt.empty(); }
 
-  // A right vector turns with its left one. Where the value is 0 to within rounding, nothing ties the two.
+  // A right vector changes sign or phase with its left vector. Where the singular value is 0 to within
+  // rounding, nothing ties the two.
   void normalise(const Problem& p, const ColumnLoop& loop) const override {
     const std::vector<Scalar> left = normalise_columns(p.precision(), p.u, loop);
     if (p.vt.empty()) return;
