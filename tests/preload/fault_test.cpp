@@ -17,7 +17,8 @@ void sweep(const std::string& mode, std::size_t turn) {
       {{"BLASOFF_MODE", "gpu"}, {"BLASOFF_TILE", "3"}, {"CUDASIM_FAIL", mode}, {"BLASOFF_LOG_LEVEL", "off"}});
   const Words routines{"zgemm",  "zgemmt", "zsymm", "zhemm", "zsyrk", "zherk",
                        "zsyr2k", "zher2k", "ztrmm", "ztrsm", "ztrsm", "ztrmm"};
-  const std::size_t step = runs_slowly() ? 9 : (is_brief() ? 3 : 1);
+  std::size_t step = is_brief() ? 3 : 1;
+  if (runs_slowly()) step = 9;
   for (std::size_t i = step > 1 ? turn : 0; i < routines.size(); i += step) {
     for (const char* memory : {"auto", "1KiB"}) {
       CAPTURE(routines[i], memory);
@@ -50,15 +51,13 @@ TEST_CASE("A fault that surfaces later costs no result", "[sweep]") {
 
 TEST_CASE("A fault in any CUDA call costs no result on several devices beside the CPU", "[sweep]") {
   NEEDS_DEVICE();
+  using Sweep = std::tuple<std::string, std::string, std::string, std::string>;
+  const std::vector<Sweep> sweeps{
+      {"ztrsm", "2", "0.3", "delayed"}, {"zgemm", "4", "0", "sticky"},   {"zher2k", "3", "0.3", "once"},
+      {"ztrmm", "3", "0", "sticky"},    {"zsymm", "1", "0.4", "sticky"},
+  };
   const auto [routine, devices, cpu_share, mode] =
-      GENERATE(table<std::string, std::string, std::string, std::string>({
-          {"zgemm", "4", "0", "sticky"},
-          {"ztrsm", "2", "0.3", "delayed"},
-          {"zher2k", "3", "0.3", "once"},
-          {"ztrmm", "3", "0", "sticky"},
-          {"zsymm", "1", "0.4", "sticky"},
-      }));
-  if (runs_slowly() && devices != "2") return;
+      GENERATE_COPY(from_range(share_of(sweeps, sweeps.size(), 1)));
   CAPTURE(routine);
   const Sandbox sandbox({{"BLASOFF_MODE", "gpu"},
                          {"BLASOFF_TILE", "2"},
@@ -75,9 +74,10 @@ TEST_CASE("A fault in any CUDA call costs no result on several devices beside th
 
 TEST_CASE("With an operand on the device, a fault gives the right answer or a clear stop", "[sweep]") {
   NEEDS_DEVICE();
-  const auto [places, routine, mode] = GENERATE(table<std::string, std::string, std::string>(
-      {{"ddd", "dgemm", "delayed"}, {"hhd", "dtrsm", "sticky"}, {"dmh", "dsymm", "once"}}));
-  if (runs_slowly() && places != "ddd") return;
+  using Sweep = std::tuple<std::string, std::string, std::string>;
+  const std::vector<Sweep> sweeps{
+      {"ddd", "dgemm", "delayed"}, {"hhd", "dtrsm", "sticky"}, {"dmh", "dsymm", "once"}};
+  const auto [places, routine, mode] = GENERATE_COPY(from_range(share_of(sweeps, sweeps.size(), 1)));
   const Outcome outcome = Sandbox().succeed(
       {client("stress_on_device"), "fault_sweep", routine, "1"},
       {{"PLACES", places}, {"CUDASIM_FAIL", mode}, {"BLASOFF_TILE", "3"}, {"BLASOFF_LOG_LEVEL", "off"}});

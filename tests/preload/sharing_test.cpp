@@ -57,9 +57,10 @@ TEST_CASE("Threads may share inputs that autopin registers", "[gpu][threads]") {
 
 TEST_CASE("A fault in any CUDA call costs none of several threads its result", "[sweep][threads]") {
   NEEDS_DEVICE();
-  const auto [routine, mode, memory] = GENERATE(table<std::string, std::string, std::string>(
-      {{"dtrsm", "sticky", "auto"}, {"dgemm", "once", "600"}, {"dsyrk", "delayed", "400"}}));
-  if (runs_slowly() && mode != "delayed") return;
+  using Sweep = std::tuple<std::string, std::string, std::string>;
+  const std::vector<Sweep> sweeps{
+      {"dsyrk", "delayed", "400"}, {"dtrsm", "sticky", "auto"}, {"dgemm", "once", "600"}};
+  const auto [routine, mode, memory] = GENERATE_COPY(from_range(share_of(sweeps, sweeps.size(), 1)));
   CAPTURE(routine);
   const Sandbox sandbox({{"BLASOFF_MODE", "gpu"}, {"BLASOFF_TILE", "4"}, {"BLASOFF_LOG_LEVEL", "off"}});
   const Outcome outcome =
