@@ -62,9 +62,7 @@ class Trial {
       : p_(problem),
         random_(random),
         a_(has_square() ? operand(p_.k, p_.k, 'N') : operand(p_.m, p_.k, p_.trans_a)),
-        own_b_(p_.is_symm()      ? operand(p_.m, p_.n, 'N')
-               : p_.is_rank_2k() ? operand(p_.m, p_.k, p_.trans_a)
-                                 : operand(p_.k, p_.n, p_.trans_b)),
+        own_b_(second_operand()),
         b_(p_.b_is_a ? a_ : own_b_),
         c_(operand(p_.m, p_.n, 'N')),
         old_(p_.precision(), p_.row_major, p_.m, p_.n,
@@ -84,7 +82,8 @@ class Trial {
     with_operands({a_.operand(), b_.operand(), c_.operand()},
                   [&](const Operands& placed) { call_blas(p_, placed); });
     digest = 31 * digest + std::hash<std::string_view>{}({reinterpret_cast<const char*>(c_.data), c_.size});
-    const auto terms = terms_of(p_, a_, b_, entries_of(p_.is_symm() ? b_ : (p_.is("trsm") ? c_ : old_)));
+    const Matrix& in_place = p_.is("trsm") ? c_ : old_;
+    const auto terms = terms_of(p_, a_, b_, entries_of(p_.is_symm() ? b_ : in_place));
     // Large results are sampled, and the rest only searched for NaN.
     const auto stride = static_cast<std::uint64_t>(1 + p_.m * p_.n * p_.k / (1 << 20));
     for (std::int64_t j = 0; j < p_.n; ++j) {
@@ -110,6 +109,11 @@ class Trial {
   Matrix operand(std::int64_t down, std::int64_t across, char trans) {
     return {p_.precision(), p_.row_major, trans == 'N' ? down : across, trans == 'N' ? across : down,
             static_cast<std::int64_t>(random_() % (p_.most_padding + 1))};
+  }
+  Matrix second_operand() {
+    if (p_.is_symm()) return operand(p_.m, p_.n, 'N');
+    if (p_.is_rank_2k()) return operand(p_.m, p_.k, p_.trans_a);
+    return operand(p_.k, p_.n, p_.trans_b);
   }
 
   template <class Adjust>

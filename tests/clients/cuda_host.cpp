@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <thread>
+#include <utility>
 
 #include "cuda_calls.h"
 
@@ -165,7 +166,7 @@ void follows_default_stream(const Words& words) {
   EXPECT_OK(cuMemcpyHtoDAsync(input, ones, count * sizeof(double), stream));
   std::vector<double> product(count);
   square(n, std::bit_cast<double*>(input), product.data());
-  expect(std::ranges::count(product, n) == count, "the product of what was uploaded");
+  expect(std::cmp_equal(std::ranges::count(product, n), count), "the product of what was uploaded");
 }
 
 void keeps_blocking_capture(const Words& /*unused*/) {
@@ -186,12 +187,13 @@ void outlives_timeout(const Words& /*unused*/) {
   const std::vector<double> ones(count, 1);
   auto* product = client::pinned<double>(count);
   square(n, ones.data(), product);
-  expect(std::count(product, product + count, n) == count, "an exact product");
+  expect(std::cmp_equal(std::count(product, product + count, n), count), "an exact product");
   std::fill_n(product, count, -1);
   std::this_thread::sleep_for(std::chrono::milliseconds(1200));
   // cudasim does the work that is due whenever it is asked about any stream.
   EXPECT_OK(cuStreamQuery(client::new_stream()));
-  expect(std::count(product, product + count, -1) == count, "the program's later values to stay");
+  expect(std::cmp_equal(std::count(product, product + count, -1), count),
+         "the program's later values to stay");
 }
 
 /// Prints the driver calls that a small product makes, before the program starts CUDA and after.

@@ -24,7 +24,10 @@ Number fetch(char precision, const void* address) {
   return (is_single(precision) ? read<float> : read<double>)(address, element_bytes(precision));
 }
 
-std::size_t element_bytes(char precision) { return precision == 's' ? 4 : (precision == 'z' ? 16 : 8); }
+std::size_t element_bytes(char precision) {
+  if (precision == 's') return 4;
+  return precision == 'z' ? 16 : 8;
+}
 
 Number put(char precision, void* address, Number value) {
   const std::complex<float> single(value);

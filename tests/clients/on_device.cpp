@@ -23,9 +23,13 @@ class Placed {
     if (original.size == 0) kind_ = 'h';
     if (kind_ == 'h') return;
     CUdeviceptr address = 0;
-    own_call(kind_ == 'p'   ? cuMemHostAlloc(reinterpret_cast<void**>(&address), original.size, 0)
-             : kind_ == 'm' ? cuMemAllocManaged(&address, original.size, CU_MEM_ATTACH_GLOBAL)
-                            : cuMemAlloc(&address, original.size));
+    if (kind_ == 'p') {
+      own_call(cuMemHostAlloc(reinterpret_cast<void**>(&address), original.size, 0));
+    } else if (kind_ == 'm') {
+      own_call(cuMemAllocManaged(&address, original.size, CU_MEM_ATTACH_GLOBAL));
+    } else {
+      own_call(cuMemAlloc(&address, original.size));
+    }
     moved_.data = std::bit_cast<std::byte*>(address);
     if (kind_ != 'd') {
       std::memcpy(moved_.data, original.data, original.size);

@@ -29,7 +29,8 @@ std::vector<Spelling> spellings_in(const std::string& list) {
 void Problem::set_extents(std::int64_t rows, std::int64_t cols, std::int64_t depth) {
   n = cols;
   m = writes_triangle() ? n : rows;
-  k = is_symm() || is_triangular() ? (side == 'L' ? m : n) : depth;
+  k = depth;
+  if (is_symm() || is_triangular()) k = side == 'L' ? m : n;
 }
 
 std::string Problem::describe() const {
@@ -66,7 +67,8 @@ Problem random_problem(std::mt19937_64& random, const std::string& routine, cons
   Problem p{.routine = routine, .spelling = spelling};
   p.row_major = spelling.is_cblas() && random() % 2 == 0;
   const bool restricted = (p.is_rank_k() || p.is_rank_2k()) && p.is_complex();
-  p.trans_a = one_of(restricted ? (p.is_hermitian() ? "NC" : "NT") : "NTC");
+  const char* const restricted_ops = p.is_hermitian() ? "NC" : "NT";
+  p.trans_a = one_of(restricted ? restricted_ops : "NTC");
   p.trans_b = one_of("NTC");
   p.side = one_of("LR");
   p.uplo = one_of("UL");

@@ -52,7 +52,8 @@ void print_sizes(const cuda::SolverSession& session, const lapack::Recipe& recip
     const double expected = (kernel.workspace_elements + lapack::workspace_allowance) *
                             static_cast<double>(element_bytes(kernel.precision));
     std::cout << key << ' ' << asked << ' ' << static_cast<std::int64_t>(expected) << ' '
-              << kernel.a.rows * kernel.a.cols * kernel.a.element_bytes << std::endl;
+              << kernel.a.rows * kernel.a.cols * kernel.a.element_bytes << '\n'
+              << std::flush;
   });
 }
 

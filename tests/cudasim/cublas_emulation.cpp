@@ -25,7 +25,8 @@ bool allows_emulation(const cublasContext& handle, const Kernel& kernel) {
 /// The manual's bound for the 79 bits of dynamic mode.
 double workspace_for(const Kernel& kernel) {
   const auto padded = [](int extent, int unit) {
-    return static_cast<double>((extent + unit - 1) / unit * unit);
+    const int units = (extent + unit - 1) / unit;
+    return static_cast<double>(units * unit);
   };
   const double parts = kernel.routine[0] == 'z' ? 2 : 1;
   const double m = padded(kernel.extents[0], 1024);

@@ -139,7 +139,8 @@ bool has_latency() {
 double share_of(const Kernel& kernel) {
   const double outputs = static_cast<double>(kernel.c.rows) * kernel.c.cols * kernel.batch;
   if (!has_latency() || outputs > 2048 * 2048 || card().single_to_double_ratio > 2) return 1;
-  return outputs > 1024 * 1024 ? 0.96 : (outputs > 512 * 512 ? 0.88 : 0.5);
+  if (outputs > 1024 * 1024) return 0.96;
+  return outputs > 512 * 512 ? 0.88 : 0.5;
 }
 
 double flops_of(const Kernel& kernel) {
@@ -170,6 +171,16 @@ void copy_operand(const Operand& from, const Operand& to, std::size_t size) {
   }
 }
 
+void check_preconditions(const Kernel& kernel, int capability, int version) {
+  if (kernel.a.rows == 0 || kernel.a.cols == 0) violation("cuBLAS promises no result for k = 0");
+  if (kernel.batch > 1 && kernel.c.stride < static_cast<long long>(kernel.c.ld) * kernel.c.cols)
+    violation("a batch's results overlap");
+  const bool is_geforce = capability == 89 || capability / 10 == 12;
+  if (kernel.routine == "ztrmm" && kernel.flags[0] == 'R' && kernel.c.rows == 1 && is_geforce &&
+      version < 130000)
+    violation("this cuBLAS gets a ztrmm of one row wrong on this card");
+}
+
 }  // namespace
 
 cublasStatus_t launch(cublasHandle_t handle, Kernel kernel, const Scalars& scalars, const Operand& source) {
@@ -177,14 +188,7 @@ cublasStatus_t launch(cublasHandle_t handle, Kernel kernel, const Scalars& scala
     Stream& stream = Machine::stream(handle->stream);
     if (!is_valid(kernel, source)) return CUBLAS_STATUS_INVALID_VALUE;
     if (kernel.c.rows == 0 || kernel.c.cols == 0) return CUBLAS_STATUS_SUCCESS;
-    if (kernel.a.rows == 0 || kernel.a.cols == 0) violation("cuBLAS promises no result for k = 0");
-    if (kernel.batch > 1 && kernel.c.stride < static_cast<long long>(kernel.c.ld) * kernel.c.cols)
-      violation("a batch's results overlap");
-    const int capability = capability_of(stream.device);
-    const bool is_geforce = capability == 89 || capability / 10 == 12;
-    if (kernel.routine == "ztrmm" && kernel.flags[0] == 'R' && kernel.c.rows == 1 && is_geforce &&
-        handle->version < 130000)
-      violation("this cuBLAS gets a ztrmm of one row wrong on this card");
+    check_preconditions(kernel, capability_of(stream.device), handle->version);
     read_scalar(machine, kernel.alpha, scalars.alpha, scalars.alpha_bytes);
     read_scalar(machine, kernel.beta, scalars.beta, scalars.beta_bytes);
 

@@ -153,7 +153,10 @@ void execute_as(const Kernel& kernel) {
 
 }  // namespace
 
-std::size_t Kernel::element_bytes() const { return routine[0] == 's' ? 4 : (routine[0] == 'z' ? 16 : 8); }
+std::size_t Kernel::element_bytes() const {
+  if (routine[0] == 's') return 4;
+  return routine[0] == 'z' ? 16 : 8;
+}
 
 int mantissa_bits_of(const Kernel& kernel) {
   if (!kernel.emulation) return -1;

@@ -76,7 +76,8 @@ void describe(const Block* known, CUpointer_attribute attribute, void* slot) {
   const bool host = block.kind == Kind::pinned || block.kind == Kind::registered;
   switch (attribute) {
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-      return put<unsigned>(slot, known == nullptr ? 0 : (host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE));
+      if (known == nullptr) return put<unsigned>(slot, 0);
+      return put<unsigned>(slot, host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
     case CU_POINTER_ATTRIBUTE_CONTEXT:
       return put<CUcontext>(slot, known != nullptr ? &Machine::get().contexts[block.device] : nullptr);
     case CU_POINTER_ATTRIBUTE_IS_MANAGED: return put<unsigned>(slot, block.kind == Kind::managed);

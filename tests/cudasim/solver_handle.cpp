@@ -208,6 +208,25 @@ cusolverStatus_t size_workspace(cusolverDnHandle_t handle, const SolverKernel& k
   return status;
 }
 
+namespace {
+
+void check_known_faults(const SolverKernel& kernel) {
+  if (kernel.routine == "getrf" && own_version() < 120304 && kernel.a.ld * kernel.a.cols >= 1L << 31)
+    violation("this cuSOLVER's getrf overflows past 2^31 elements");
+  if (kernel.routine == "geev" && own_version() < 120004)
+    violation("this cuSOLVER lacks geev, or it has a race");
+  if (kernel.routine.starts_with("he") && own_version() < 120304)
+    violation("this cuSOLVER has no hetrf or hetrs");
+}
+
+/// Overwrites the workspace, so that a caller which keeps data there is caught.
+void spoil_workspace(std::byte* device, void* host, const Scratch& demand) {
+  if (device != nullptr) std::memset(device, 0xff, demand.device_bytes);
+  if (demand.host_bytes > 0) std::memset(host, 0xff, demand.host_bytes);
+}
+
+}  // namespace
+
 cusolverStatus_t launch(cusolverDnHandle_t handle, SolverKernel kernel, int* info, const Scratch& scratch) {
   std::optional<Point> awaited;
   const cusolverStatus_t status = with_solver(handle, [&](Machine& machine) {
@@ -216,12 +235,7 @@ cusolverStatus_t launch(cusolverDnHandle_t handle, SolverKernel kernel, int* inf
     const Scratch demand = demand_of(*handle, kernel);
     if (scratch.device_bytes < demand.device_bytes || scratch.host_bytes < demand.host_bytes)
       violation("a cuSOLVER workspace is smaller than was asked for");
-    if (kernel.routine == "getrf" && own_version() < 120304 && kernel.a.ld * kernel.a.cols >= 1L << 31)
-      violation("this cuSOLVER's getrf overflows past 2^31 elements");
-    if (kernel.routine == "geev" && own_version() < 120004)
-      violation("this cuSOLVER lacks geev, or it has a race");
-    if (kernel.routine.starts_with("he") && own_version() < 120304)
-      violation("this cuSOLVER has no hetrf or hetrs");
+    check_known_faults(kernel);
     std::vector<Access> accesses;
     const auto use = [&](const void* address, std::size_t bytes, std::size_t alignment,
                          bool writes) -> std::byte* {
@@ -254,14 +268,13 @@ cusolverStatus_t launch(cusolverDnHandle_t handle, SolverKernel kernel, int* inf
           machine.hollow_elements[element] = kernel.element_bytes();
         return;
       }
-      if (device != nullptr) std::memset(device, 0xff, demand.device_bytes);
-      if (demand.host_bytes > 0) std::memset(scratch.host, 0xff, demand.host_bytes);
+      spoil_workspace(device, scratch.host, demand);
       execute(kernel);
     });
     // Any call may block, and one that answers in the host's memory must.
-    if ((++machine.counters["solver_kernels"] + static_cast<int>(setting("SEED", 1))) % 2 == 0 ||
-        kernel.perturbation != nullptr)
-      awaited = stream.tail;
+    const long long count = ++machine.counters["solver_kernels"];
+    const bool blocks = (count + static_cast<int>(setting("SEED", 1))) % 2 == 0;
+    if (blocks || kernel.perturbation != nullptr) awaited = stream.tail;
     return CUSOLVER_STATUS_SUCCESS;
   });
   return awaited ? status_of(Machine::block_until(*awaited)) : status;

@@ -352,7 +352,7 @@ void execute(const SolverKernel& kernel) {
 }
 
 std::vector<const std::byte*> pretend(const SolverKernel& kernel) {
-  return with_solver_for(kernel, [](auto solver) { return solver.pretend(); });
+  return with_solver_for(kernel, [](const auto& solver) { return solver.pretend(); });
 }
 
 }  // namespace cudasim

@@ -29,10 +29,13 @@ struct SolverKernel {
   double* perturbation = nullptr;  ///< In the host's memory.
   bool is_corrupt = false;
   bool is_emulated = false;
-  bool has_narrow_pivots =
-      false;  ///< They are `int`s, as in the interface that has a function for each precision.
+  /// The pivots are `int`s, as in the interface that has a function for each precision.
+  bool has_narrow_pivots = false;
 
-  std::size_t element_bytes() const { return precision == 's' ? 4 : (precision == 'z' ? 16 : 8); }
+  std::size_t element_bytes() const {
+    if (precision == 's') return 4;
+    return precision == 'z' ? 16 : 8;
+  }
   bool is_any_of(std::initializer_list<std::string_view> routines) const;
   bool is_complex() const { return precision == 'c' || precision == 'z'; }
   bool is_symmetric_eigenproblem() const { return is_any_of({"syevd", "sygvd"}); }

@@ -28,9 +28,10 @@ TEST_CASE("verify catches a device that goes wrong in any routine, at any point"
   const Sandbox sandbox({{"BLASOFF_MODE", "gpu"}, {"BLASOFF_TILE", "8"}, {"CUDASIM_FAIL", "corrupt"}});
   CHECK(sandbox.run(twice("dgemm"), {{"CUDASIM_FAIL_AT", "500"}}).status == 1);
   int seed = 0;
+  const std::string usual_precisions = runs_slowly() ? "s" : "sdcz";
   for (const std::string family :
        {"gemm", "gemmt", "symm", "hemm", "syrk", "herk", "syr2k", "her2k", "trmm", "trsm"}) {
-    for (const char precision : std::string(family[0] == 'h' ? "cz" : (runs_slowly() ? "s" : "sdcz"))) {
+    for (const char precision : family[0] == 'h' ? "cz" : usual_precisions) {
       const std::string routine = precision + family;
       CAPTURE(routine);
       ++seed;

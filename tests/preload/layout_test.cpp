@@ -51,8 +51,8 @@ class RandomLayout : public Workshop {
 
   void build(int number) {
     const std::string name = "libnode" + std::to_string(number) + ".so";
-    const std::string kind =
-        has_variables_ ? "VARIABLE" : (symbol_ == "dgemm" ? pick({"BLAS", "NAMESAKE"}) : "BLAS");
+    std::string kind = has_variables_ ? "VARIABLE" : "BLAS";
+    if (!has_variables_ && symbol_ == "dgemm") kind = pick({"BLAS", "NAMESAKE"});
     std::string flags = " -DNUMBER=" + std::to_string(number) + " -DSYMBOL=" + symbol_ + " -DISAMAX=isamax" +
                         symbol_.substr(5) + " -DINTEGER=" + pick({"int32_t", "int64_t"});
     const bool defines = number < 2 || random_() % 3 == 0;

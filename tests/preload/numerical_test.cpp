@@ -133,7 +133,8 @@ TEST_CASE("Each byte crosses the link once, and the report counts what cudasim d
   const Outcome outcome =
       Sandbox(always_offload)
           .succeed({client("random_calls"), "3", "1", "500", "500", "1", routine}, {{"BLASOFF_TILE", "96"}});
-  const double square = 500 * 500 * (routine[0] == 's' ? 4 : (routine[0] == 'z' ? 16 : 8));
+  const std::map<char, int> element_bytes{{'s', 4}, {'d', 8}, {'c', 8}, {'z', 16}};
+  const double square = 500 * 500 * element_bytes.at(routine[0]);
   const std::map<std::string, std::pair<double, double>> squares{{"dgemm", {2, 1}},   {"zsymm", {1.5, 1}},
                                                                  {"ssyrk", {1, 0.5}}, {"cher2k", {2, 0.5}},
                                                                  {"dtrmm", {1.5, 1}}, {"dtrsm", {1.5, 1}}};

@@ -12,7 +12,8 @@ square = random.standard_normal((120, 120))
 
 
 def show(name: str, *values: object) -> None:
-    print(name, *(f"{np.linalg.norm(np.arange(1, np.size(each) + 1) * np.ravel(np.asarray(each))):.8e}" for each in values))
+    norms = (np.linalg.norm(np.arange(1, np.size(each) + 1) * np.ravel(np.asarray(each))) for each in values)
+    print(name, *(f"{norm:.8e}" for norm in norms))
 
 
 for label, a, b in (("tall", tall, y), ("collinear", collinear, y), ("wide", tall.T, y[:90])):

@@ -225,7 +225,9 @@ def geev(case: Case) -> Outcome:
     """A product of two symmetric matrices is not normal, and its eigenvalues are real."""
     a = case.a * np.linspace(1, 2, len(case.a))
     values, *_, vectors, info = case.call("geev", a, compute_vl=0)
-    return info, relative(vectors * values, a @ vectors) if case.precision in "cz" else relative(values.sum(), np.trace(a))
+    if case.precision in "cz":
+        return info, relative(vectors * values, a @ vectors)
+    return info, relative(values.sum(), np.trace(a))
 
 
 TRIALS = [gesv, getrs, getri, posv, potrs, potri, trtrs, trtri, qr, blocked_qr, sysv, geev]

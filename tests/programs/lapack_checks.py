@@ -185,7 +185,7 @@ def check_general_eigen(t: Trial) -> None:
     if job == "N":
         return
     vectors = right.astype(complex)
-    for j in np.flatnonzero([] if t.is_complex else wi > 0):
+    for j in map(int, np.flatnonzero([] if t.is_complex else wi > 0)):
         assert values[j + 1] == np.conj(values[j])
         vectors[:, j : j + 2] = right[:, [j]] + right[:, [j + 1]] * np.array([1j, -1j])
     t.close(a @ vectors, vectors * values)
@@ -299,7 +299,7 @@ def check_use_of_q(t: Trial) -> None:
     k = int(t.random.integers(1, least + 1))
     a, c = t.draw(max(t.m, t.n), least) if makes_q else t.draw(rows, k), t.draw(t.m, t.n)
     tau = (2 / (1 + np.sum(np.abs(np.tril(a[:, :k], -1)) ** 2, axis=0))).astype(t.type)
-    is_read = np.tri(*a.shape, dtype=bool) & (np.arange(a.shape[1]) < k)
+    is_read = np.tri(a.shape[0], a.shape[1], dtype=bool) & (np.arange(a.shape[1]) < k)
     stored, product = t.stored(op(a, form), op(is_read, form), makes_q), t.stored(c)
     block = int(t.random.integers(1, k + 1))
     factors = t.stored(block_factors(a, tau, block), in_triangles(block, k), False)
