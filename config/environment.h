@@ -15,6 +15,8 @@ std::optional<std::string> home_in(const std::string& path);
 
 /// If this variable is 1, `dlsym` on a library's own handle gives our stubs too.
 inline constexpr const char* handle_lookups_variable = "BLASOFF_HANDLE_LOOKUPS";
+/// Holds the keys of tables, which have no variables of their own, as in "lapack.threshold=200;s.math=tf32".
+inline constexpr const char* table_keys_variable = "BLASOFF_SET";
 
 /// The MPI rank, as its launcher announces it.
 std::optional<int> mpi_rank();

@@ -41,7 +41,7 @@ void check_table(const std::string& name, bool suggest) {
     for (const std::string& table :
          {std::string(routine.precision_name()), std::string(routine.family_name()), routine.name(),
           std::string("lapack")})
-      suggestion.prepare(table);
+      suggestion.consider(table);
   }
   throw std::runtime_error("[" + excerpt(name) + "] is not a precision, a family or a routine" +
                            suggestion.text());
@@ -55,7 +55,7 @@ Assignment accept(Assignment assignment, bool suggest) {
   const Option* option = find_option(assignment.key);
   if (option == nullptr) {
     Suggestion suggestion(assignment.key);
-    for (std::size_t i = 0; suggest && i < options().size(); ++i) suggestion.prepare(options()[i].key);
+    for (std::size_t i = 0; suggest && i < options().size(); ++i) suggestion.consider(options()[i].key);
     throw std::runtime_error("there is no such key" + suggestion.text());
   }
   if (!assignment.table.empty()) {
@@ -151,12 +151,28 @@ Config make_config(const Reading& file, const std::vector<Assignment>& overrides
   return config;
 }
 
+Assignment assignment_in(std::string_view text, const std::string& origin) {
+  const std::size_t equals = std::min(text.find('='), text.size());
+  const std::string name = lower_case(std::string(trimmed(text.substr(0, equals))));
+  const std::string value(text.substr(std::min(equals + 1, text.size())));
+  const std::size_t dot = name.find('.');
+  if (dot == std::string::npos) return {{}, name, value, origin};
+  return {name.substr(0, dot), name.substr(dot + 1), value, origin};
+}
+
 std::vector<Assignment> read_variables() {
   std::vector<Assignment> variables;
   for (const Option& option : options()) {
     const std::string name = option.variable();
     if (const auto value = variable(name.c_str()))
       variables.push_back({{}, std::string(option.key), *value, name});
+  }
+  const std::string table_keys = variable(table_keys_variable).value_or("");
+  for (std::size_t first = 0; first < table_keys.size();) {
+    const std::size_t end = std::min(table_keys.find(';', first), table_keys.size());
+    const std::string_view entry = trimmed(std::string_view(table_keys).substr(first, end - first));
+    if (!entry.empty()) variables.push_back(assignment_in(entry, table_keys_variable));
+    first = end + 1;
   }
   return variables;
 }

@@ -20,4 +20,7 @@ std::vector<Assignment> read_variables();
 Config load_config(const ConfigFile& file = read_config_file(), const std::vector<Assignment>& flags = {},
                    const Reading& tuned = {}, const std::vector<Assignment>& variables = read_variables());
 
+/// From "key=value" or "table.key=value". `make_config` says if anything is wrong with it.
+Assignment assignment_in(std::string_view text, const std::string& origin);
+
 }  // namespace blasoff

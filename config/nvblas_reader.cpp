@@ -53,7 +53,7 @@ Assignment assignment_of(const std::string& word, std::string_view rest, const s
   const auto keyword = std::ranges::find(keywords, upper_case(word), &Keyword::name);
   if (keyword == keywords.end()) {
     Suggestion suggestion(word);
-    for (std::size_t i = 0; suggest && i < keywords.size(); ++i) suggestion.prepare(keywords[i].name);
+    for (std::size_t i = 0; suggest && i < keywords.size(); ++i) suggestion.consider(keywords[i].name);
     throw std::runtime_error("there is no such keyword" + suggestion.text());
   }
   std::string value(value_in(rest));

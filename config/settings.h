@@ -81,11 +81,16 @@ struct Config {
     }
     return {};
   }
-  std::string unused_path(const std::string& key, const std::string& path, const std::string& cause) const {
-    return origin_of(key) + ": " + key + " \"" + path + "\" is not used: " + cause;
+  std::string unused_path(const std::string& key, const std::string& path, const std::string& cause,
+                          const std::string& scope = {}) const {
+    return origin_of(key) + ": " + key + " \"" + path + "\" is not used" + scope + ": " + cause;
   }
   std::string cpu_blas_warning(const std::string& cause) const {
     return unused_path("cpu_blas", process.cpu_blas, cause);
+  }
+  /// A library may serve the callers of one spelling and not those of another.
+  std::string cpu_blas_warning(const std::string& cause, const std::string& symbol) const {
+    return unused_path("cpu_blas", process.cpu_blas, cause, " for " + symbol + " and calls like it");
   }
   std::string cuda_path_warning(const std::string& cause) const {
     return unused_path("cuda_path", process.cuda_path, cause);

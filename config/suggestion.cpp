@@ -11,7 +11,7 @@ namespace blasoff {
 Suggestion::Suggestion(std::string_view typed)
     : typed_(lower_case(excerpt(typed))), distance_(std::clamp<std::size_t>(typed.size() / 2 + 1, 2, 4)) {}
 
-void Suggestion::prepare(std::string_view known) {
+void Suggestion::consider(std::string_view known) {
   const std::string lower = lower_case(known);
   // Levenshtein's distance, a row at a time.
   std::vector<std::size_t> row(lower.size() + 1);

@@ -10,7 +10,7 @@ class Suggestion {
  public:
   explicit Suggestion(std::string_view typed);
   /// Makes this word the suggestion, if it is near enough to what was typed, and nearer than any so far.
-  void prepare(std::string_view known);
+  void consider(std::string_view known);
   /// "; did you mean …?", or nothing.
   std::string text() const { return best_.empty() ? "" : "; did you mean " + best_ + "?"; }
 

@@ -18,7 +18,7 @@ blasoff_layer(lapack
 blasoff_layer(plan
   SOURCES cost.cpp devices.cpp division.cpp dry_run.cpp emulated_tiling.cpp gemm_cuts.cpp kernel_cost.cpp lapack_cost.cpp
           panels.cpp plan.cpp
-          policy.cpp product.cpp rates.cpp schedule.cpp solver_cost.cpp sweep.cpp tile_cache.cpp tiling.cpp
+          policy.cpp product.cpp rates.cpp schedule.cpp solver_cost.cpp start_ledger.cpp sweep.cpp tile_cache.cpp tiling.cpp
   USES blasoff_lapack blasoff_config)
 
 blasoff_layer(loader
@@ -27,7 +27,7 @@ blasoff_layer(loader
   USES ${CMAKE_DL_LIBS})
 blasoff_layer(system
   SOURCES caller_state.cpp cgroup.cpp task.cpp exit_gate.cpp host_memory.cpp placement.cpp
-          processors.cpp threads.cpp
+          processors.cpp scheduling.cpp threads.cpp
   USES blasoff_config blasoff_loader Threads::Threads)
 blasoff_layer(site SOURCES device_claim.cpp spark.cpp tuned_rates.cpp USES blasoff_system PRIVATELY json_headers)
 blasoff_layer(cpu
@@ -63,13 +63,13 @@ blasoff_layer(execute
           timeline.cpp transfers.cpp verifier.cpp watchdog.cpp
   USES blasoff_cpu blasoff_memory blasoff_report blasoff_site blasoff_staging)
 blasoff_layer(runtime
-  SOURCES blas_operation.cpp closing_steps.cpp control.cpp cpu_route.cpp lapacke_operation.cpp
+  SOURCES background_start.cpp blas_operation.cpp closing_steps.cpp control.cpp cpu_route.cpp lapacke_operation.cpp
           dispatch.cpp lapack_offload.cpp lapack_operation.cpp live_config.cpp
-          notices.cpp offload.cpp process.cpp
+          level_2_totals.cpp notices.cpp offload.cpp process.cpp
           program_cuda.cpp reports.cpp
   USES blasoff_execute)
 blasoff_layer(abi
-  SOURCES bindings.cpp entry.cpp lapack_entry.cpp loader_calls.cpp references.cpp
+  SOURCES bindings.cpp entry.cpp lapack_entry.cpp level_2.cpp loader_calls.cpp python_line.cpp references.cpp
   USES blasoff_runtime)
 target_compile_options(blasoff_abi PUBLIC -fno-exceptions)
 

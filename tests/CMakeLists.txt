@@ -41,8 +41,10 @@ add_library(preload_cases OBJECT
   preload/doctor_test.cpp preload/emulated_math_test.cpp preload/fault_test.cpp preload/host_state_test.cpp
   preload/interface_test.cpp preload/layers_test.cpp preload/verdict_test.cpp
   preload/lapack_accuracy_test.cpp preload/solver_sizes_test.cpp
-  preload/lapack_test.cpp preload/lapacke_test.cpp preload/tiled_lapack_test.cpp preload/layout_test.cpp preload/install_test.cpp preload/lifecycle_test.cpp
-  preload/loader_quirks_test.cpp preload/neighbour_test.cpp preload/loader_test.cpp preload/numerical_test.cpp preload/report_test.cpp preload/settings_test.cpp
+  preload/lapack_test.cpp preload/lapacke_test.cpp preload/tiled_lapack_test.cpp preload/layout_test.cpp
+  preload/install_test.cpp preload/lifecycle_test.cpp preload/loader_quirks_test.cpp preload/neighbour_test.cpp
+  preload/loader_test.cpp preload/numerical_test.cpp preload/report_test.cpp preload/settings_test.cpp
+  preload/buying_test.cpp preload/python_test.cpp preload/start_test.cpp preload/time_shares_test.cpp
   preload/sharing_test.cpp preload/summary_test.cpp preload/toolkit_test.cpp)
 set_target_properties(preload_cases PROPERTIES UNITY_BUILD ON)
 target_link_libraries(preload_cases PUBLIC catch_main json_headers)
@@ -58,7 +60,7 @@ catch_discover_tests(preload_tests TEST_SPEC "~[threads]~[.]" PROPERTIES LABELS 
 catch_discover_tests(preload_tests TEST_SPEC "[threads]" PROPERTIES LABELS preload-threads SKIP_REGULAR_EXPRESSION "SKIPPED: ")
 
 add_executable(unit_tests unit/config_test.cpp unit/emulation_test.cpp unit/model_test.cpp unit/nvblas_test.cpp
-  unit/plan_test.cpp unit/workarounds_test.cpp
+  unit/plan_test.cpp unit/start_ledger_test.cpp unit/workarounds_test.cpp
   ../tools/cli/config_editor.cpp ../tools/cli/config_text.cpp)
 target_include_directories(unit_tests PRIVATE ../tools/cli)
 target_link_libraries(unit_tests PRIVATE catch_main blasoff_execute spdlog_headers json_headers)

@@ -44,6 +44,7 @@ struct Binding {
     routine,
     waiting,  ///< For one GOT entry, which the loader would not have filled before the first call.
     orphan,   ///< Its library has gone, and a GOT entry may still hold it.
+    level_2,  ///< Its `symbol` is one of `level_2_symbol_named`.
     dlsym,
     dlclose,
     cuda_start,  ///< The program's own `cuInit`, or the function through which it finds that.

@@ -1,5 +1,6 @@
 #include "abi/bindings.h"
 #include "abi/blasoff.h"
+#include "abi/references.h"
 #include "runtime/control.h"
 
 const char* blasoff_version() { return BLASOFF_VERSION; }
@@ -9,6 +10,7 @@ const char* blasoff_check(const char* toml) { return blasoff::check_settings(tom
 int blasoff_configure(const char* toml) {
   const int change = blasoff::change_settings(toml);
   blasoff::refresh_targets();
+  blasoff::time_level_2_if_wanted();
   return change;
 }
 
@@ -20,6 +22,7 @@ void blasoff_undo(int change) {
 int blasoff_begin_profile(const char* path) {
   const int profile = blasoff::begin_profile(path);
   blasoff::refresh_targets();
+  blasoff::time_level_2_if_wanted();
   return profile;
 }
 

@@ -7,7 +7,9 @@
 #include <cstdlib>
 
 #include "abi/lapack_entry.h"
+#include "abi/level_2.h"
 #include "abi/loader_calls.h"
+#include "abi/python_line.h"
 #include "abi/references.h"
 #include "cpu/nesting.h"
 #include "cpu/reentry.h"
@@ -69,9 +71,9 @@ void* handle(const Target& target, const Frame& frame) {
   const Routing routing = try_offload(operation, outer, record);
   // The row of an illegal call comes first, since xerbla may not return.
   const bool is_invalid = routing.reason == Reason::invalid_arguments;
-  if (is_invalid) report_call(record, routing);
+  if (is_invalid) end_call(record, routing);
   if (!routing.is_done) run_on_cpu(target, request, arguments);
-  if (!is_invalid) report_call(record, routing);
+  if (!is_invalid) end_call(record, routing);
   return nullptr;
 }
 
@@ -120,7 +122,11 @@ void* route_to_routine(std::size_t stub, Frame& frame) {
     if (function == nullptr) give_up();
     return function;
   }
-  if (is_first) return address_of_stub(stub);
+  if (is_first) {
+    // The first call has read the config, which may ask for a report.
+    time_level_2_if_wanted();
+    return address_of_stub(stub);
+  }
   void* const next = target->symbol.is_of_lapack() ? handle_lapack(*target, frame) : handle(*target, frame);
   if (take_news_of_tuned_rates()) refresh_targets();
   return next;
@@ -129,8 +135,9 @@ void* route_to_routine(std::size_t stub, Frame& frame) {
 /// It is kept apart, so that a small call does not pay for setting up its large stack frame.
 [[gnu::noinline]] void* route_slowly(std::size_t stub, Frame& frame) {
   const Binding& binding = bindings[stub];
-  switch (binding.kind) {
+  switch (binding.kind.load()) {
     case Binding::Kind::routine: return route_to_routine(stub, frame);
+    case Binding::Kind::level_2: return on_level_2(binding, frame);
     case Binding::Kind::dlsym: return on_dlsym(binding, frame);
     case Binding::Kind::dlclose: return on_dlclose(binding, frame);
     case Binding::Kind::cuda_start: return on_cuda_start(binding);

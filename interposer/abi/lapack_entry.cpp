@@ -4,6 +4,7 @@
 
 #include <cstdio>
 
+#include "abi/python_line.h"
 #include "cpu/nesting.h"
 #include "lapack/row.h"
 #include "runtime/lapacke_operation.h"
@@ -26,7 +27,7 @@ bool run_and_report(LapackOperation& operation, const std::optional<cpu::OuterCa
   // The row of an illegal call comes first, since xerbla may not return.
   const bool is_legal = routing.reason != Reason::invalid_arguments;
   if (is_legal && !routing.is_done) operation.run_on_cpu(routing);
-  report_call(record, routing);
+  end_call(record, routing);
   return is_legal;
 }
 

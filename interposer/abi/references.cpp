@@ -6,6 +6,7 @@
 #include <limits>
 #include <utility>
 
+#include "abi/level_2.h"
 #include "abi/loader_calls.h"
 #include "cpu/recognition.h"
 #include "loader/dependencies.h"
@@ -24,6 +25,7 @@ struct BindingProgress {
   int bound_objects = 0;
   std::uint64_t unloads = 0;
   bool has_begun = false;
+  bool times_level_2 = false;
   bool is_idle = false;  ///< Another copy of blasoff was here first.
 };
 constinit BindingProgress progress;
@@ -59,8 +61,15 @@ class ObjectBinder {
         bind_export(*symbol, reference);
       } else if (const auto kind = watched_kind(reference)) {
         watch(*kind, reference);
+      } else if (progress.times_level_2) {
+        time_if_level_2(reference);
       }
     });
+  }
+
+  void time_level_2() {
+    if (cpu::is_interposer(object_)) return;
+    object_.for_each_reference([&](const Reference& reference) { time_if_level_2(reference); });
   }
 
  private:
@@ -140,6 +149,23 @@ class ObjectBinder {
       writer_.write(reference.entry, address_of_stub(stub));
   }
 
+  void time_if_level_2(const Reference& reference) {
+    const std::optional<std::size_t> symbol = level_2_symbol_named(reference.name);
+    if (!symbol || reference.kind == Reference::Kind::copy || reference.addend != 0) return;
+    // A LAPACK makes very many tiny level-2 calls, and its own routines are timed already.
+    if (cpu::fortran_spelling_in(object_, spellings.front(), {Precision::d, Family::getrf}) != nullptr)
+      return;
+    const void* value = loader::read_got_entry(reference.entry);
+    const Definition found = look_up(reference);
+    if (!found || found.is_doubtful || found.object == importer_ || !cpu::is_routine(found)) return;
+    // Until its first call, a lazy reference could still go to a library that is loaded later.
+    const bool is_settled =
+        value == found.address || (is_waiting(reference, value) && loader::is_permanent(found.object));
+    if (!is_settled) return;
+    if (const std::size_t stub = shared_stub(Kind::level_2, {*symbol}, {found.object, found.address}))
+      writer_.write(reference.entry, address_of_stub(stub));
+  }
+
   const link_map* importer_;
   loader::ElfObject object_;
   loader::GotWriter writer_;
@@ -147,6 +173,7 @@ class ObjectBinder {
 
 void begin() {
   progress.has_begun = true;
+  progress.times_level_2 = is_verdict_wanted();
   progress.unloads = loader::load_counts().unloads;
   ourselves.emplace(loader::our_object());
   loader::note_start();
@@ -252,6 +279,22 @@ bool is_ahead_of_us(const link_map* object) {
 
 void bind_objects_up_to(const link_map* ready) {
   loader::with_objects_held([&] { bind_objects(ready); });
+}
+
+void time_level_2_if_wanted() {
+  if (!is_verdict_wanted()) return;
+  const int error = errno;
+  loader::with_objects_held([] {
+    if (!progress.has_begun || progress.is_idle || progress.times_level_2) return;
+    progress.times_level_2 = true;
+    count_unloads(false);
+    const link_map* each = loader::first_object();
+    for (int position = 0; position < progress.bound_objects && each != nullptr; ++position) {
+      ObjectBinder(each).time_level_2();
+      each = each->l_next;
+    }
+  });
+  errno = error;
 }
 
 void notice_unloading(std::uint64_t loads_before) {

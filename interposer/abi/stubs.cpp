@@ -2,6 +2,9 @@
 #include "abi/exports.h"
 #include "abi/frame.h"
 
+// The list of exports makes one string that is longer than C++ promises to take.
+#pragma GCC diagnostic ignored "-Woverlength-strings"
+
 // clang-format off
 #define TEXT_lower(prefix, name, NAME, suffix) #prefix #name #suffix
 #define TEXT_upper(prefix, name, NAME, suffix) #prefix #NAME #suffix

@@ -28,7 +28,7 @@ enum class ReasonKind : std::uint8_t {
   X(above_threshold,    policy,       "at least as large as the threshold")                                    \
   X(cpu_faster,         policy,       "predicted to be faster on the CPU")                                     \
   X(gpu_faster,         policy,       "predicted to be faster on the GPU")                                     \
-  X(start_not_earned,   policy,       "the time to be saved so far would not pay for starting CUDA")           \
+  X(start_not_earned,   policy,       "CUDA is still starting, or too little would be saved yet")              \
   X(gain_too_small,     policy,       "the gain is too small for a call whose route cannot change later")      \
   X(gpu_queued,         circumstance, "the CPU is quicker than waiting for the GPU")                           \
   X(device_operand,     circumstance, "an operand is in GPU memory")                                           \

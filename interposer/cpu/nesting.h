@@ -42,4 +42,7 @@ void leave_lapack(const OuterCall& earlier);
 /// blasoff.
 std::optional<OuterCall> enclosing_lapack(const void* frame, const link_map* caller);
 
+/// Quicker than `enclosing_lapack`, but it may be wrong after a jump out of a routine.
+bool may_be_inside_lapack(const void* frame);
+
 }  // namespace blasoff::cpu

@@ -4,14 +4,10 @@
 
 namespace blasoff::cpu {
 
-namespace {
-
-bool is_routine(const loader::Definition& definition, const loader::ElfObject& object) {
+bool is_routine(const loader::Definition& definition) {
   const int type = ELF64_ST_TYPE(definition.symbol->st_info);
-  return (type == STT_FUNC || type == STT_GNU_IFUNC) && !only_forwards(object);
+  return (type == STT_FUNC || type == STT_GNU_IFUNC) && !only_forwards(loader::ElfObject(definition.object));
 }
-
-}  // namespace
 
 bool is_interposer(const loader::ElfObject& object) {
   return object.soname().starts_with("libblasoff.so") || object.soname().starts_with("libnvblas.so");
@@ -47,13 +43,13 @@ const Spelling* fortran_spelling_in(const loader::ElfObject& object, const Spell
 
 bool is_lapack(const loader::Definition& definition, const Spelling& spelling, Routine routine) {
   const loader::ElfObject object(definition.object);
-  return is_routine(definition, object) && fortran_spelling_in(object, spelling, routine) != nullptr;
+  return is_routine(definition) && fortran_spelling_in(object, spelling, routine) != nullptr;
 }
 
 bool is_blas(const loader::Definition& definition, const Spelling& spelling, std::string_view routine,
              bool is_own) {
   const loader::ElfObject object(definition.object);
-  if (!is_routine(definition, object)) return false;
+  if (!is_routine(definition)) return false;
 
   // Nobody gives an exported function a decorated name such as `dgemm_` or `cblas_dgemm` by chance.
   const bool is_bare = spelling.prefix[0] == '\0' && spelling.suffix[0] == '\0';

@@ -28,4 +28,7 @@ bool is_lapack(const loader::Definition& definition, const Spelling& spelling, R
 const Spelling* fortran_spelling_in(const loader::ElfObject& object, const Spelling& spelling,
                                     Routine routine);
 
+/// Whether it is a function, in a library that does more than pass calls on.
+bool is_routine(const loader::Definition& definition);
+
 }  // namespace blasoff::cpu

@@ -8,6 +8,10 @@
 namespace blasoff::cpu {
 namespace {
 
+constexpr const char* gsl_name = "GSL's CBLAS";
+constexpr const char* reference_name = "the reference BLAS";
+constexpr BlasModel plain_loops{BlasModel::Kernels::plain_loops, 0, 1};
+
 /// OpenBLAS's helpers carry the same prefix and suffix as its CBLAS routines.
 template <class Function>
 Function* helper(const loader::LibraryGroup& library, const std::string& name) {
@@ -51,9 +55,16 @@ BlasModel Vendor::current_model() const {
   return now;
 }
 
+BlasModel model_described_by(const std::string& description) {
+  if (description == gsl_name || description == reference_name) return plain_loops;
+  constexpr std::string_view marker = ", kernel ";
+  const std::size_t at = description.find(marker);
+  if (at == std::string::npos) return {};
+  return {.vector_bits = vector_bits_of(description.substr(at + marker.size()))};
+}
+
 Vendor vendor_of(const loader::LibraryGroup& library, const std::string& path) {
   using Text = const char*();
-  constexpr BlasModel plain_loops{BlasModel::Kernels::plain_loops, 0, 1};
   if (auto* version = helper<Text>(library, "bli_info_get_version_str")) {
     return {.name = std::string("BLIS ") + version(),
             .count_threads = helper<int()>(library, "bli_thread_get_num_threads")};
@@ -74,8 +85,8 @@ Vendor vendor_of(const loader::LibraryGroup& library, const std::string& path) {
             {.vector_bits = vector_bits_of(core())},
             helper<int()>(library, "openblas_get_num_threads")};
   }
-  if (path.find("/libgslcblas") != std::string::npos) return {.name = "GSL's CBLAS", .model = plain_loops};
-  if (is_reference(library, path)) return {.name = "the reference BLAS", .model = plain_loops};
+  if (path.find("/libgslcblas") != std::string::npos) return {.name = gsl_name, .model = plain_loops};
+  if (is_reference(library, path)) return {.name = reference_name, .model = plain_loops};
   return {};
 }
 

@@ -22,4 +22,7 @@ struct Vendor {
 /// `path` is the file that holds the routines.
 Vendor vendor_of(const loader::LibraryGroup& library, const std::string& path);
 
+/// What a `description` tells of a library's kernels. A report has only that text.
+BlasModel model_described_by(const std::string& description);
+
 }  // namespace blasoff::cpu

@@ -5,6 +5,7 @@
 
 #include "execute/emulation_test.h"
 #include "execute/self_test.h"
+#include "lapack/recipe.h"
 #include "site/device_claim.h"
 #include "site/spark.h"
 #include "system/processors.h"
@@ -322,6 +323,18 @@ std::optional<cuda::Error> GpuSet::open(OffloadOptions& options) {
   const auto failure = inside_cuda(*options.is_exiting, [&] { open_all(options, true); });
   if (!forked_) idle_release_.note_use();
   return failure;
+}
+
+void GpuSet::start_solver(OffloadOptions options) {
+  const auto problem = lapack::problem_of_shape({Precision::d, Family::potrf}, 1, 1, 1, 0);
+  inside_cuda(*options.is_exiting, [&] {
+    const SignalsBlocked blocked;
+    for (const OpenGpu& gpu : open_all(options, true)) {
+      lapack::Recipe(problem).for_each<lapack::SolverKernel>(
+          [&](const lapack::SolverKernel& kernel) { gpu.allocator->context().workspace_for(kernel); });
+      gate_.arm();
+    }
+  });
 }
 
 Outcome GpuSet::run(DeviceWork& work, OffloadOptions options) {

@@ -35,6 +35,8 @@ class GpuSet {
 
   /// Starts the driver if that has not been tried, and gives the reason if there is none to use.
   std::optional<cuda::Error> start();
+  /// For a start that another thread is about to make. From now on, a forked child leaves CUDA alone.
+  void expect_start() { tried_ = true; }
 
   /// Why LAPACK calls have no cuSOLVER, if that shows without a device.
   std::optional<cuda::Error> solver_absence();
@@ -53,6 +55,8 @@ class GpuSet {
   /// Opens the devices, and gives the reason if none can be used. Takes emulation out of the options' rates
   /// unless the devices have passed the test of emulation.
   std::optional<cuda::Error> open(OffloadOptions& options);
+  /// Makes cuSOLVER's first handle, which loads its kernels. The first LAPACK call meets any failure again.
+  void start_solver(OffloadOptions options);
   Outcome run(DeviceWork& work, OffloadOptions options);
   /// Shares work on a matrix's columns among a device's staging threads. It needs no memory, and cannot fail.
   void for_columns(int id, const View& matrix, const std::function<void(Range)>& work) const;

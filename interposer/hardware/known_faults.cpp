@@ -39,7 +39,6 @@ constexpr std::array known_faults{
                "cuSOLVER takes no eigenproblem above order 32,768"},
     KnownFault{Hazard::huge_workspace, oldest, not_yet, 0, any_card,
                "cuSOLVER counts this routine's workspace in 32 bits"},
-    KnownFault{Hazard::trtri, oldest, {11, 7, 0}, 0, any_card, "trtri asks for too little workspace"},
     KnownFault{Hazard::geev, oldest, {12, 0, 4}, 0, any_card, "geev is missing, or has a race"},
     KnownFault{Hazard::hetrf, oldest, {12, 3, 4}, 0, any_card, "cuSOLVER has no hetrf before CUDA 13.4"},
 };

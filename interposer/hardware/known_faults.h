@@ -24,7 +24,6 @@ enum class Hazard : std::uint8_t {
   huge_iterative_svd,  ///< gesvd above order 26,000, or with a panel of about 2³¹ elements.
   huge_eigenproblem,   ///< syevd above order 32,768, alone or inside the polar SVD.
   huge_workspace,      ///< 2³¹ elements or more, for a routine that counts them in an `int`.
-  trtri,
   geev,
   hetrf,  ///< And hetrs.
 };

@@ -58,10 +58,11 @@ double resident_seconds(const Call& call, Math math, const Rates& rates) {
 
 double predicted_cpu_seconds(const Call& call, const Rates& rates) {
   const double arithmetic = call.flops() / rates.cpu;
-  if (rates.cpu_is_exact) return arithmetic;
   // A tuned BLAS packs each operand before it multiplies, which is most of the time of a thin product.
   constexpr double passes_over_operands = 4.7;
   const double packing = passes_over_operands * (call.a.bytes() + call.b.bytes() + call.c.bytes());
+  // A measured rate is that of a square call, whose own packing it holds already.
+  if (rates.cpu_is_exact) return std::max(arithmetic, packing / rates.cpu_memory);
   return arithmetic * (call.routine.family == Family::gemm ? 1 : 1.15) + packing / rates.cpu_memory;
 }
 

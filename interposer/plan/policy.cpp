@@ -139,29 +139,4 @@ Decision decide_within_budget(const lapack::Problem& problem, const Settings& se
   return decision;
 }
 
-std::int64_t StartLedger::calls_held_back(const Decision& decision, std::int64_t count) {
-  if (decision.reason != Reason::gpu_faster || decision.has_fixed_route) return 0;
-  const bool waits_for_solver = decision.needs_solver && !solver_is_paid_;
-  if (is_paid_ && !waits_for_solver) return 0;
-  double owed = waits_for_solver ? solver_start_seconds - forgone_by_lapack_ : 0;
-  if (!is_paid_) {
-    const double price = cuda_start_seconds + (waits_for_solver ? solver_start_seconds : 0);
-    owed = std::max(owed, price - forgone_seconds_);
-  }
-  // The call whose own saving would complete the payment goes ahead.
-  const double calls_to_pay = std::clamp(owed / decision.saving(), 0.0, static_cast<double>(count) + 1);
-  auto waiting = static_cast<std::int64_t>(calls_to_pay);
-  if (waiting > 0 && static_cast<double>(waiting) == calls_to_pay) --waiting;
-  const double forgone = static_cast<double>(std::min(waiting + 1, count)) * decision.saving();
-  forgone_seconds_ += forgone;
-  if (waits_for_solver) forgone_by_lapack_ += forgone;
-  return std::min(waiting, count);
-}
-
-double StartLedger::pay(const Decision& decision) {
-  const auto is_first = [](std::atomic<bool>& paid) { return !paid && !paid.exchange(true); };
-  return (is_first(is_paid_) ? cuda_start_seconds : 0) +
-         (decision.needs_solver && is_first(solver_is_paid_) ? solver_start_seconds : 0);
-}
-
 }  // namespace blasoff

@@ -1,8 +1,6 @@
 // Where a call should run.
 #pragma once
 
-#include <atomic>
-
 #include "base/reason.h"
 #include "plan/lapack_cost.h"
 
@@ -53,28 +51,6 @@ Decision decide_within_budget(const lapack::Problem& problem, const Settings& se
 
 /// A call with a fixed route starts CUDA at once, and so is offloaded only if it saves this much.
 inline constexpr double least_saving_for_fixed_route = 0.1;
-
-/// CUDA starts once the savings passed up so far would have paid for it, which at worst doubles its cost.
-/// cuSOLVER must be paid for as well, by LAPACK calls alone.
-class StartLedger {
- public:
-  constexpr explicit StartLedger(double credit_seconds = 0)
-      : forgone_seconds_(credit_seconds), forgone_by_lapack_(credit_seconds) {}
-
-  /// Whether a call that would be offloaded must stay on the CPU for now. Its saving is counted.
-  bool holds_back(const Decision& decision) { return calls_held_back(decision, 1) == 1; }
-  /// The same for a run of like calls: how many of them wait.
-  std::int64_t calls_held_back(const Decision& decision, std::int64_t count);
-  bool is_paid() const { return is_paid_; }
-  /// Gives the seconds of starting that this call is the first to need.
-  double pay(const Decision& decision);
-
- private:
-  std::atomic<double> forgone_seconds_;
-  std::atomic<double> forgone_by_lapack_;
-  std::atomic<bool> is_paid_ = false;
-  std::atomic<bool> solver_is_paid_ = false;
-};
 
 /// Whether a call that would be offloaded should go to the CPU, since other threads have queued this much
 /// work. `refusals` counts the calls in a row that its own thread has lost in that way.

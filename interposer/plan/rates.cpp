@@ -36,12 +36,8 @@ double estimated_tf32_rate(const DeviceModel& device) {
 /// Sets the CPU's rates. The estimates are fitted to OpenBLAS and MKL; docs/model.md has the figures.
 void add_cpu_rates(Rates& rates, Precision precision, const Settings& settings, const HostModel& host,
                    const BlasModel& blas) {
-  if (settings.cpu_rate) {
-    rates.cpu = *settings.cpu_rate;
-    return;
-  }
   if (blas.kernels != BlasModel::Kernels::tuned) {
-    rates.cpu = blas.kernels == BlasModel::Kernels::none ? 0.3e9 : 4e9;
+    rates.cpu = settings.cpu_rate.value_or(blas.kernels == BlasModel::Kernels::none ? 0.3e9 : 4e9);
     return;
   }
   constexpr double double_rate_per_vector_bit = 42e9 / 256;
@@ -53,7 +49,12 @@ void add_cpu_rates(Rates& rates, Precision precision, const Settings& settings, 
   // Cores clock lower when all are busy, and they share the memory channels.
   rates.cpu = one_core * cores / (1 + cores / 100);
   rates.cpu_memory = 25e9 * cores / (1 + cores / 6);
-  rates.cpu_is_exact = false;
+  rates.cpu_is_exact = settings.cpu_rate.has_value();
+  if (!settings.cpu_rate) return;
+  rates.cpu = *settings.cpu_rate;
+  // No real machine does more flops than this for each byte that its memory gives.
+  constexpr double most_flops_per_byte = 32;
+  rates.cpu_memory = std::max(rates.cpu_memory, rates.cpu / most_flops_per_byte);
 }
 
 }  // namespace

@@ -62,9 +62,9 @@ struct Record {
   double inner_flops = 0;
   double predicted_cpu_seconds = 0;
   double predicted_gpu_seconds = 0;
-  bool has_one_factor = false;  ///< A and B are the same matrix, which is sent once.
-  bool is_held_back = false;    ///< It has not earned the start of CUDA, whatever else its reason says.
-  double start_seconds = 0;     ///< What the start that it has earned is taken to cost.
+  bool has_one_factor = false;   ///< A and B are the same matrix, which is sent once.
+  std::array<char, 256> line{};  ///< The file and line of the Python script that made a large call.
+  std::int64_t calls = 1;        ///< More if it is a sample, whose times and flops are those of all.
 
   // These are set for a call that is large enough to offload, if there is a report.
   FixedList<char, 4> repeated{};  ///< The operands that an earlier call had.

@@ -41,18 +41,21 @@ class Turn {
 
 }  // namespace
 
-Report::Report(const std::string& destination, const CurrentSetup& setup, const HostModel& host, Start origin)
+Report::Report(const std::string& destination, const CurrentSetup& setup, const HostModel& host, Start origin,
+               Kind kind)
     : setup_(setup),
       host_(host),
+      kind_(kind),
       readable_(destination == "stderr"),
       path_(readable_ ? "" : expand_path(destination)),
       file_(path_),
+      scheduling_before_(origin == Start::now ? scheduling_times() : SchedulingTimes{}),
       origin_(Clock::now() - (origin == Start::now ? Clock::duration{} : age_of_process())) {}
 
 void Report::write(const std::string& row) {
   const std::error_code error =
       file_ ? file_->append(readable_ ? "blasoff: " + row : row) : std::error_code();
-  if (error && !readable_ && !std::exchange(warned_, true)) {
+  if (error && !readable_ && kind_ == Kind::users && !std::exchange(warned_, true)) {
     setup_.load()->log.warn("cannot write the report " + path_ + ": " + error.message());
   }
 }
@@ -61,11 +64,12 @@ void Report::count_unlisted(const Record& record, const Totals& totals) {
   constexpr std::size_t most_shapes = 2000;
   ++summary_.unlisted_calls;
   // Extents that agree in their first four bits count as one.
-  std::array<std::int64_t, 4> key{
+  std::array<std::int64_t, 5> key{
       static_cast<std::int64_t>(2 * record.routine.index() + (record.inside ? 1 : 0))};
   std::ranges::transform(record.extents, key.begin() + 1, [](std::uint64_t extent) {
     return extent - extent % std::max(1UL, std::bit_floor(extent) / 8);
   });
+  key.back() = static_cast<std::int64_t>(std::hash<std::string_view>{}(record.cpu_blas));
   auto found = summary_.unlisted.find(key);
   if (found == summary_.unlisted.end()) {
     if (summary_.unlisted.size() == most_shapes) return;
@@ -75,7 +79,8 @@ void Report::count_unlisted(const Record& record, const Totals& totals) {
                                             record.nrhs,
                                             {record.flags.begin(), record.flags.end()},
                                             record.row_major,
-                                            record.inside.has_value()})
+                                            record.inside.has_value(),
+                                            record.cpu_blas})
                 .first;
   }
   found->second.totals.add(totals);
@@ -95,15 +100,56 @@ void Report::add(const Record& record) {
   introduce(record);
   const Totals totals{1, record.seconds, record.flops, record.bytes_to_device, record.bytes_to_host};
   summary_.groups[{record.routine.index(), record.route, record.reason}].add(totals);
-  if (record.reason == Reason::below_threshold && ++small_rows_ > most_small_rows)
-    return count_unlisted(record, totals);
-  const bool describes_gpu = record.gpu.visible > 0 && !std::exchange(has_described_gpu_, true);
-  write(readable_ ? readable_call_row(record)
-                  : json_call_row(record, Seconds(record.start - origin_).count(), describes_gpu));
+  if (record.reason != Reason::below_threshold) {
+    sample(record);
+  } else if (is_only_timed(record.routine.family) || ++small_rows_ > most_small_rows) {
+    count_unlisted(record, totals);
+  } else {
+    write_call(record);
+  }
+}
+
+void Report::write_call(const Record& record) {
+  if (readable_) return write(readable_call_row(record));
+  FirstMentions first;
+  first.gpu = record.gpu.visible > 0 && !has_described_gpu_;
+  first.cpu_blas = !described_libraries_.contains(std::string_view(record.cpu_blas));
+  if (first.gpu) has_described_gpu_ = true;
+  if (first.cpu_blas) described_libraries_.emplace(record.cpu_blas);
+  write(json_call_row(record, Seconds(record.start - origin_).count(), first));
+}
+
+// A call is picked whenever enough time has gone by in calls, and stands for all of that time. So each kind
+// of call keeps its true share. The step grows with the run, so that the rows grow only as its logarithm.
+void Report::sample(const Record& record) {
+  constexpr std::int64_t most_exact_rows = 2000;
+  constexpr double least_step_seconds = 2e-3;
+  if (kind_ == Kind::users || ++large_rows_ <= most_exact_rows) return write_call(record);
+  sampled_seconds_ += record.seconds;
+  skipped_seconds_ += record.seconds;
+  const double step = std::max(least_step_seconds, sampled_seconds_ / 2000);
+  if (skipped_seconds_ < step || record.seconds <= 0) return;
+
+  Record picked = record;
+  picked.calls = static_cast<std::int64_t>(std::clamp(skipped_seconds_ / record.seconds, 1.0, 1e12));
+  const auto weight = static_cast<double>(picked.calls);
+  for (double* total : {&picked.seconds, &picked.flops, &picked.inner_seconds, &picked.inner_flops,
+                        &picked.predicted_cpu_seconds, &picked.predicted_gpu_seconds})
+    *total *= weight;
+  picked.start -= std::chrono::duration_cast<Clock::duration>(Seconds(picked.seconds - record.seconds));
+  skipped_seconds_ -= picked.seconds;
+  write_call(picked);
+}
+
+void Report::add_level_2(std::string_view routine, const Totals& totals, const Record& library) {
+  if (readable_) return;
+  const Turn turn(mutex_);
+  introduce(library);
+  write(json_totals_row(routine, totals, Seconds(Clock::now() - origin_).count()));
 }
 
 void Report::add_tiles(const Record& record, std::span<const Interval> intervals) {
-  if (readable_ || intervals.empty()) return;
+  if (readable_ || kind_ != Kind::users || intervals.empty()) return;
   const Turn turn(mutex_);
   introduce(record);
   for (const Interval& interval : intervals)
@@ -125,7 +171,11 @@ void Report::end() {
 }
 
 void Report::summarise() {
-  if (summary_.groups.empty()) return;
+  if (!introduced_) return;
+  const SchedulingTimes now = scheduling_times();
+  // A thread that has ended takes its counts with it.
+  summary_.scheduling = {std::max(0.0, now.running_seconds - scheduling_before_.running_seconds),
+                         std::max(0.0, now.waiting_seconds - scheduling_before_.waiting_seconds)};
   summary_.elapsed_seconds = Seconds(Clock::now() - origin_).count();
   write(readable_ ? readable_summary_row(summary_) : json_summary_row(summary_));
 }

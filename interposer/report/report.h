@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mutex>
+#include <set>
 #include <span>
 
 #include "report/line_file.h"
@@ -14,12 +15,17 @@ class Report {
  public:
   /// From when its times count.
   enum class Start : std::uint8_t { start_of_process, now };
+  /// The one that `blasoff run` keeps for its verdict is in memory, and so has only a sample of a long run.
+  enum class Kind : std::uint8_t { users, for_verdict };
 
   /// `destination` is "stderr" or a path pattern.
-  Report(const std::string& destination, const CurrentSetup& setup, const HostModel& host, Start origin);
+  Report(const std::string& destination, const CurrentSetup& setup, const HostModel& host, Start origin,
+         Kind kind = Kind::users);
 
   void add(const Record& record);
   void add_tiles(const Record& record, std::span<const Interval> intervals);
+  /// `library` has only the CPU BLAS filled in.
+  void add_level_2(std::string_view routine, const Totals& totals, const Record& library);
   void write_summary();
   /// Writes the summary, and takes no more rows.
   void end();
@@ -28,16 +34,24 @@ class Report {
   void introduce(const Record& first);
   void write(const std::string& row);
   void count_unlisted(const Record& record, const Totals& totals);
+  void write_call(const Record& record);
+  void sample(const Record& record);
   void summarise();
 
   const CurrentSetup& setup_;
   const HostModel& host_;
+  Kind kind_;
   bool readable_;
   std::string path_;
   std::timed_mutex mutex_;
   std::optional<LineFile> file_;  ///< Until it has ended.
   Summary summary_;
   std::int64_t small_rows_ = 0;
+  std::set<std::string, std::less<>> described_libraries_;
+  std::int64_t large_rows_ = 0;
+  double sampled_seconds_ = 0;
+  double skipped_seconds_ = 0;  ///< Of the calls since the last one in the sample.
+  SchedulingTimes scheduling_before_;
   bool warned_ = false;
   bool introduced_ = false;
   bool has_described_gpu_ = false;

@@ -79,10 +79,11 @@ std::string json_process_row(const Record& first, double start_time, const HostM
   row.add("format_version", report_format_version).add("host", host_name());
   row.add("program", std::string_view(program_invocation_name));
   row.add("start_time", start_time).add("cpu_blas", first.cpu_blas).add("cpu_blas_make", first.cpu_vendor);
-  return row.add("processors", host.processors).text();
+  row.add("parent", getppid()).add("processors", host.processors).add("vector_bits", host.vector_bits);
+  return row.text();
 }
 
-std::string json_call_row(const Record& record, double start, bool describes_gpu) {
+std::string json_call_row(const Record& record, double start, FirstMentions first) {
   const auto [m, n, k] = record.extents;
   JsonObject row = row_of("call");
   row.add("routine", record.routine.name()).add("symbol", record.symbol).add("m", m).add("n", n).add("k", k);
@@ -98,6 +99,9 @@ std::string json_call_row(const Record& record, double start, bool describes_gpu
   row.add("caller", record.caller).add("cpu_blas", record.cpu_blas);
   row.add("predicted_cpu_seconds", record.predicted_cpu_seconds);
   row.add("predicted_gpu_seconds", record.predicted_gpu_seconds);
+  if (first.cpu_blas) row.add("cpu_blas_make", record.cpu_vendor);
+  if (record.line[0] != '\0') row.add("line", record.line.data());
+  if (record.calls != 1) row.add("calls", record.calls);
   if (record.batch != 1) row.add("batch", record.batch);
   if (record.nrhs != 0) row.add("nrhs", record.nrhs);
   if (record.inside) row.add("inside", record.inside->name());
@@ -109,7 +113,7 @@ std::string json_call_row(const Record& record, double start, bool describes_gpu
         .add("repeated_bytes", static_cast<std::int64_t>(record.repeated_bytes));
     row.add("repeated", std::string(record.repeated.begin(), record.repeated.end()));
   }
-  if (describes_gpu) {
+  if (first.gpu) {
     const DeviceModel& model = record.gpu.model;
     row.add("gpu_name", record.gpu.name)
         .add("gpu_count", record.gpu.visible)
@@ -139,6 +143,16 @@ std::string json_call_row(const Record& record, double start, bool describes_gpu
   return row.text();
 }
 
+std::string json_totals_row(std::string_view routine, const Totals& totals, double end) {
+  JsonObject row = row_of("totals");
+  row.add("routine", routine).add("calls", totals.calls).add("seconds", totals.seconds);
+  return row.add("elapsed_seconds", end).text();
+}
+
+std::string json_run_row(double start_time, double elapsed_seconds) {
+  return row_of("run").add("start_time", start_time).add("elapsed_seconds", elapsed_seconds).text();
+}
+
 std::string json_tile_row(const Interval& interval, double start) {
   JsonObject row = row_of("tile");
   row.add("stage", name_of(interval.activity)).add("device", interval.device).add("stream", interval.stream);
@@ -161,6 +175,8 @@ std::string json_summary_row(const Summary& summary) {
   row.add_totals(all)
       .add("unlisted_calls", summary.unlisted_calls)
       .add("elapsed_seconds", summary.elapsed_seconds);
+  row.add("running_seconds", summary.scheduling.running_seconds);
+  row.add("waiting_seconds", summary.scheduling.waiting_seconds);
   std::vector<std::string> unlisted;
   for (const auto& [key, calls] : summary.unlisted) {
     JsonObject shape;
@@ -171,7 +187,8 @@ std::string json_summary_row(const Summary& summary) {
     shape.add("nrhs", calls.nrhs)
         .add("flags", calls.flags)
         .add("row_major", calls.row_major)
-        .add("is_inside", calls.is_inside);
+        .add("is_inside", calls.is_inside)
+        .add("cpu_blas", calls.cpu_blas);
     unlisted.push_back(
         shape.add_totals(calls.totals).add("predicted_cpu_seconds", calls.predicted_cpu_seconds).text());
   }

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "report/record.h"
+#include "system/scheduling.h"
 
 namespace blasoff {
 
@@ -29,20 +30,31 @@ struct UnlistedCalls {
   std::string flags;
   bool row_major;
   bool is_inside;
+  std::string cpu_blas;
   Totals totals{};
   double predicted_cpu_seconds = 0;
 };
 
 struct Summary {
-  std::map<std::array<std::int64_t, 4>, UnlistedCalls> unlisted;
+  std::map<std::array<std::int64_t, 5>, UnlistedCalls> unlisted;
   std::map<std::tuple<std::size_t, Route, Reason>, Totals> groups;  ///< Keyed first by `Routine::index()`.
   std::int64_t unlisted_calls = 0;
   double elapsed_seconds = 0;
+  SchedulingTimes scheduling;
 };
 
 /// `start_time` is when the process began, in seconds since 1970, and each `start` counts from then.
 std::string json_process_row(const Record& first, double start_time, const HostModel& host);
-std::string json_call_row(const Record& record, double start, bool describes_gpu);
+/// Facts that only the first row to have them repeats.
+struct FirstMentions {
+  bool gpu = false;
+  bool cpu_blas = false;
+};
+std::string json_call_row(const Record& record, double start, FirstMentions first);
+/// For the calls of a level-2 routine since its last such row.
+std::string json_totals_row(std::string_view routine, const Totals& totals, double end);
+/// For the whole of a `blasoff run`.
+std::string json_run_row(double start_time, double elapsed_seconds);
 std::string json_tile_row(const Interval& interval, double start);
 std::string json_summary_row(const Summary& summary);
 

@@ -9,18 +9,6 @@
 
 namespace blasoff {
 
-void Tally::Counts::add(const Record& record) {
-  ++calls;
-  seconds += record.seconds;
-  flops += record.flops;
-  predicted_cpu_seconds += record.predicted_cpu_seconds;
-  predicted_gpu_seconds += record.predicted_gpu_seconds;
-  auto volume = static_cast<double>(record.batch);
-  for (const std::int64_t extent : record.extents) volume *= static_cast<double>(extent);
-  for (double seen = least_volume; volume < seen && !least_volume.compare_exchange_weak(seen, volume);) {
-  }
-}
-
 void Tally::add_library(const std::string& path, const std::string& make, const BlasModel& model) {
   has_seen_calls = true;
   const std::size_t own = std::hash<std::string>{}(path) | 1;
@@ -36,21 +24,11 @@ void Tally::add_library(const std::string& path, const std::string& make, const 
 }
 
 void Tally::add(const Record& record) {
-  counts[static_cast<std::size_t>(record.route)][static_cast<std::size_t>(record.reason)].add(record);
+  Counts& group = counts[static_cast<std::size_t>(record.route)][static_cast<std::size_t>(record.reason)];
+  ++group.calls;
+  group.seconds += record.seconds;
+  group.flops += record.flops;
   if (record.device_name.data() == simulated_device_name) has_simulated_device = true;
-  const bool is_wanted =
-      record.reason == Reason::mode_cpu && record.predicted_gpu_seconds < record.predicted_cpu_seconds;
-  if ((is_absence(record.reason) && !record.is_held_back) || is_wanted) missed.add(record);
-  if (record.start_seconds > start_seconds) start_seconds = record.start_seconds;
-  copying_seconds += record.stage_seconds.front() + record.stage_seconds.back();
-  const double start = Seconds(record.start.time_since_epoch()).count();
-  const double length = record.inside ? 0 : record.seconds + record.inner_seconds;
-  if (length > 0 && !coverage_is_taken.test_and_set()) {
-    coverage.add(start, start + length);
-    coverage_is_taken.clear();
-  } else {
-    unsorted_seconds += length;
-  }
 }
 
 Tally* open_tally() {

@@ -4,7 +4,6 @@
 
 #include <atomic>
 
-#include "report/coverage.h"
 #include "report/record.h"
 
 namespace blasoff {
@@ -12,17 +11,12 @@ namespace blasoff {
 struct Tally {
   static constexpr const char* variable = "BLASOFF_RUN_TALLY";
   /// On another node, the variable's path may lead to some other file.
-  static constexpr std::uint64_t expected_mark = 0x33'66'66'6f'73'61'6c'62;
+  static constexpr std::uint64_t expected_mark = 0x34'66'66'6f'73'61'6c'62;
 
   struct Counts {
     std::atomic<std::int64_t> calls;
     std::atomic<double> seconds;
     std::atomic<double> flops;
-    std::atomic<double> predicted_cpu_seconds;
-    std::atomic<double> predicted_gpu_seconds;
-    std::atomic<double> least_volume = 1e300;
-
-    void add(const Record& record);
   };
 
   /// A CPU BLAS or LAPACK that the program has used.
@@ -39,20 +33,11 @@ struct Tally {
   std::atomic<bool> has_small_calls;  ///< They are counted only where there is a report.
   std::array<std::array<Counts, reason_count>, route_names.size()> counts{};
 
-  /// The calls that a GPU would have taken if there were one, and what its start would have cost.
-  Counts missed{};
-  std::atomic<double> start_seconds;
-  std::atomic<double> copying_seconds;
   std::array<Library, 8> libraries{};
+  std::array<char, 64> report_path{};  ///< Where the large calls' rows go, from which the verdict is made.
 
   void add(const Record& record);
   void add_library(const std::string& path, const std::string& make, const BlasModel& model);
-  /// The time during which any process was in a call.
-  double covered_seconds() const { return coverage.seconds() + unsorted_seconds; }
-
-  std::atomic_flag coverage_is_taken;  ///< Nobody waits for it, since its holder may have been killed.
-  Coverage coverage;
-  std::atomic<double> unsorted_seconds;
 };
 
 /// The tally that the variable names, or null.

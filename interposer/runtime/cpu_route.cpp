@@ -23,7 +23,7 @@ std::unique_ptr<cpu::Choice> choose_cpu_route(const Spelling& spelling, Routine 
     warn_of_unknown_loader();
     if (!choice.refusal.empty())
       process.write_once(Process::Topic::cpu_blas, LogLevel::warn,
-                         process.config().cpu_blas_warning(choice.refusal));
+                         process.config().cpu_blas_warning(choice.refusal, spelling.spell(name).data()));
     process.log().info(std::string(spelling.spell(name).data()) +
                        (is_lapack(routine.family) ? " has the LAPACK " : " has the CPU BLAS ") + choice.path +
                        (choice.caller_width == Width::ilp64 ? " (ILP64)" : " (LP64)"));

@@ -4,7 +4,7 @@
 
 #include "cuda/profiler.h"
 #include "loader/thread_id.h"
-#include "plan/policy.h"
+#include "plan/start_ledger.h"
 #include "runtime/offload.h"
 #include "system/caller_state.h"
 
@@ -16,8 +16,8 @@ namespace {
 StartLedger& ledger_for(const Settings& settings) {
   static constinit StartLedger shared;
   if (!settings.reproducible) return shared;
-  thread_local StartLedger own(loader::thread_id() == getpid() ? 0
-                                                               : cuda_start_seconds + solver_start_seconds);
+  using enum StartLedger::State;
+  thread_local StartLedger own(loader::thread_id() == getpid() ? cold : started);
   return own;
 }
 
@@ -128,10 +128,12 @@ class Dispatch {
     routing_.is_held_back = ledger_.holds_back(decision);
     if (routing_.is_held_back) {
       routing_.reason = process_.gpus.reason_to_wait();
+      if (!is_absence(routing_.reason) && !would_spoil_fork())
+        process_.background_start.follow(ledger_, process_, operation_.routine());
       return false;
     }
     if (const auto refusal = process_.gpus.refusal()) {
-      record_.start_seconds = ledger_.pay(decision);
+      ledger_.pay(decision);
       stay_for(*refusal);
       return false;
     }
@@ -186,10 +188,10 @@ class Dispatch {
   }
 
   std::optional<cuda::Error> start(const Decision& decision) {
-    record_.start_seconds += ledger_.pay(decision);
-    const bool was_started = process_.gpus.has_started();
+    const bool was_paid = ledger_.is_paid();
+    ledger_.pay(decision);
     auto refusal = process_.start_gpus();
-    if (!was_started) config_ = &process_.config();  // It now has the rates that were tuned for this GPU.
+    if (!was_paid) config_ = &process_.config();  // It now has the rates that were tuned for this GPU.
     return refusal;
   }
 
@@ -221,7 +223,7 @@ void give_to_reports(Record& record) {
     process.tally->add(record);
     if (process.records_calls()) process.tally->has_small_calls = true;
   }
-  if (process.reports.any() && process.gpus.has_started()) {
+  if (process.wants_verdict() && process.gpus.has_started()) {
     if (const cuda::DeviceInfo* gpu = process.gpus.first_device(process.config().of(record.routine)))
       record.gpu = {gpu->name.c_str(), process.gpus.model(gpu->id), process.gpus.visible_count()};
   }
@@ -254,14 +256,22 @@ Routing try_offload(Operation& operation, const std::optional<cpu::OuterCall>& o
   return routing;
 }
 
+bool stop_clock(Record& record, const Routing& routing) noexcept {
+  // This many flops take about a millisecond, beside which naming the call's line costs nothing.
+  constexpr double many_flops = 1e8;
+  const CallerState kept;
+  if (routing.reason != Reason::invalid_arguments)
+    record.seconds = Seconds(Clock::now() - record.start).count();
+  const bool is_large = !is_slight(routing.reason) || record.flops >= many_flops;
+  const Process* process = Process::existing();
+  return is_large && !routing.is_part_of_outer && process != nullptr && process->wants_verdict();
+}
+
 void report_call(Record& record, const Routing& routing) noexcept {
   if (routing.is_part_of_outer) return;
   const CallerState kept;
   record.reason = routing.reason;
   record.route = routing.route;
-  record.is_held_back = routing.is_held_back;
-  if (routing.reason != Reason::invalid_arguments)
-    record.seconds = Seconds(Clock::now() - record.start).count();
   record.inner_seconds = inner_totals.seconds - routing.inner_totals_before.seconds;
   record.inner_flops = std::min(inner_totals.flops - routing.inner_totals_before.flops, record.flops);
   record.seconds -= record.inner_seconds;

@@ -11,7 +11,10 @@ namespace blasoff {
 Routing try_offload(Operation& operation, const std::optional<cpu::OuterCall>& outer,
                     Record& record) noexcept;
 
-/// Completes the record with the routing and the call's time, which ends now, and gives it to the reports.
+/// The call's time ends now. Gives whether the call is large, and some verdict will name its caller.
+bool stop_clock(Record& record, const Routing& routing) noexcept;
+
+/// Completes the record with the routing, and gives it to the reports.
 void report_call(Record& record, const Routing& routing) noexcept;
 
 }  // namespace blasoff

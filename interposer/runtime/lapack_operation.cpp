@@ -74,9 +74,9 @@ void LapackOperation::normalise_result() const noexcept { normalise_cpus_result(
 void LapackOperation::run_on_cpu(const Routing& routing) const {
   const bool follows_sign_rule =
       routing.was_meant_for_gpu && !has_unique_answer() && !has_inputs_that_keep_cpus_signs();
-  // A call inside one that has not earned the start of CUDA would count the same saving again.
-  cpu::InnerCallRules rules{.lapack = !routing.is_held_back,
-                            .by_cost_model = has_unique_answer() || follows_sign_rule};
+  cpu::InnerCallRules rules{.by_cost_model = has_unique_answer() || follows_sign_rule};
+  // A call inside one that waits for CUDA's start would count the same time again.
+  if (routing.is_held_back) rules = {.lapack = false, .by_cost_model = false};
   if (kind_of(routing.reason) == ReasonKind::data) rules = no_inner_offloads;
   cpu_.enter(problem_.routine, rules, [&] { call_original(); });
   if (follows_sign_rule && problem_.info() == 0) normalise_result();

@@ -34,12 +34,14 @@ class LapackOperation : public Operation {
   virtual void normalise_result() const noexcept;
   void answer_workspace_query();
 
-  const lapack::Problem& problem_;
-  CpuLapack cpu_;
+  const lapack::Problem& problem() const { return problem_; }
+  const CpuLapack& cpu() const { return cpu_; }
 
  private:
   bool has_unique_answer() const;
 
+  const lapack::Problem& problem_;
+  CpuLapack cpu_;
   lapack::WorkspaceQuery query_;
   bool has_workspace_;
 };

@@ -166,15 +166,15 @@ bool LapackeOperation::offload(Offload& offload) {
     return false;
   }
   std::optional<OwnWorkspaces> workspaces;
-  if (!call_.takes_workspace()) workspaces.emplace(problem, cpu_.function);
-  if (!offload_lapack(problem, cpu_, call_.takes_workspace(), offload)) return false;
+  if (!call_.takes_workspace()) workspaces.emplace(problem, cpu().function);
+  if (!offload_lapack(problem, cpu(), call_.takes_workspace(), offload)) return false;
   column_major.write_back();
   if (call_.takes_workspace()) answer_workspace_query();
   return true;
 }
 
 void LapackeOperation::call_original() const {
-  problem_.set_integer(Parameter::info, 0, passed_.pass_to(original_, problem_.width));
+  problem().set_integer(Parameter::info, 0, passed_.pass_to(original_, problem().width));
 }
 
 bool LapackeOperation::has_inputs_that_keep_cpus_signs() const noexcept {

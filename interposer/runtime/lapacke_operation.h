@@ -17,11 +17,12 @@ class LapackeOperation final : public LapackOperation {
   std::optional<Reason> precheck() const override;
   bool offload(Offload& offload) override;
 
- private:
+ protected:
   void call_original() const override;
   bool has_inputs_that_keep_cpus_signs() const noexcept override;
   void normalise_result() const noexcept override;
 
+ private:
   const lapack::LapackeCall& call_;
   const lapack::LapackeArguments& passed_;
   void* original_;

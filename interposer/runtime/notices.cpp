@@ -1,5 +1,7 @@
 #include "runtime/notices.h"
 
+#include <strings.h>
+
 #include <cerrno>
 
 #include "loader/scopes.h"
@@ -34,6 +36,33 @@ void warn_of_unknown_loader() noexcept {
   if_memory_allows([] {
     Process::get().write_once(Process::Topic::loader, LogLevel::warn,
                               std::string(loader::unknown_layout_text));
+  });
+}
+
+bool is_verdict_wanted() noexcept {
+  if (const Process* process = Process::existing()) return process->wants_verdict();
+  // Until the config has been read, only the variables can tell.
+  const char* report = secure_getenv("BLASOFF_REPORT");
+  const bool names_report = report != nullptr && *report != '\0' && strcasecmp(report, "none") != 0;
+  return names_report || secure_getenv(Tally::variable) != nullptr;
+}
+
+bool begin_level_2_call() noexcept {
+  if (Process::existing() == nullptr) {
+    const CallerState kept;
+    if_memory_allows([] { Process::get(); });
+  }
+  Process* process = Process::existing();
+  if (process == nullptr || !process->wants_verdict()) return false;
+  process->reports.level_2.begin_call();
+  return true;
+}
+
+void end_level_2_call(std::size_t routine, Clock::duration taken, const char* cpu_blas) noexcept {
+  const CallerState kept;
+  Reports& reports = Process::existing()->reports;
+  if_memory_allows([&] {
+    if (reports.level_2.end_call(routine, Seconds(taken).count(), cpu_blas)) reports.flush_level_2();
   });
 }
 

@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "system/clock.h"
+
 namespace blasoff {
 
 /// For a small call of a program that uses CUDA. False if any may be in device or managed memory.
@@ -14,5 +16,11 @@ void notice_program_starting_cuda() noexcept;
 void warn_of_unknown_loader() noexcept;
 /// True once after tuned rates have been taken up, which may change `unrecorded_volume`.
 bool take_news_of_tuned_rates() noexcept;
+
+/// Whether a report, a profile or `blasoff run` wants to know where the time goes.
+bool is_verdict_wanted() noexcept;
+/// If the first gives true, the call is to be timed, and the second must follow it.
+bool begin_level_2_call() noexcept;
+void end_level_2_call(std::size_t routine, Clock::duration taken, const char* cpu_blas) noexcept;
 
 }  // namespace blasoff

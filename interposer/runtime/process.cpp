@@ -27,6 +27,13 @@ struct ExitNotice {
   watch_main_thread();
 }
 
+void before_fork() {
+  const Process* process = instance;
+  if (process == nullptr) return;
+  const CallerState kept;
+  process->background_start.finish_before_fork();
+}
+
 void after_fork_in_parent() {
   Process* process = instance;
   if (process == nullptr) return;
@@ -38,6 +45,7 @@ void after_fork_in_child() {
   Process* process = instance;
   if (process == nullptr) return;
   process->exit_gate.after_fork();
+  process->background_start.after_fork();
   process->gpus.after_fork();
   process->locator.after_fork(process->gpus.was_tried());
   process->program_cuda.after_fork_in_child();
@@ -53,7 +61,7 @@ Process::Process()
     : gpus(*new GpuSet(settings.current(), exit_gate)),
       locator(exit_gate),
       program_cuda(settings.current(), locator),
-      reports(settings.current(), gpus.host()) {
+      reports(settings.current(), gpus.host(), tally) {
   locator.set_checks(config().process.device_pointers);
 }
 
@@ -63,7 +71,7 @@ Process& Process::get() {
   Process* current = instance;
   if (current != nullptr) return *current;
   auto* made = new Process;
-  pthread_atfork(nullptr, after_fork_in_parent, after_fork_in_child);
+  pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
   if (!instance.compare_exchange_strong(current, made)) return *current;
   if_memory_allows([&] {
     for (const std::string& warning : made->config().warnings) made->log().warn(warning);
@@ -72,12 +80,21 @@ Process& Process::get() {
   return *made;
 }
 
+void Process::announce_start() {
+  if (gpus.was_tried()) return;
+  program_cuda.before_our_start();
+  gpus.expect_start();
+}
+
+std::optional<cuda::Error> Process::start_driver() {
+  announce_start();
+  auto refusal = gpus.start();
+  if (refusal && !gpus.has_started()) program_cuda.after_failed_start();
+  return refusal;
+}
+
 std::optional<cuda::Error> Process::start_gpus() {
-  if (!gpus.was_tried()) program_cuda.before_our_start();
-  if (auto refusal = gpus.start()) {
-    if (!gpus.has_started()) program_cuda.after_failed_start();
-    return refusal;
-  }
+  if (auto refusal = start_driver()) return refusal;
   program_cuda.check_visible_devices();
   if (knows_gpu_) return std::nullopt;
   on_own_thread(

@@ -5,6 +5,7 @@
 #include "memory/locator.h"
 #include "report/operand_history.h"
 #include "report/tally.h"
+#include "runtime/background_start.h"
 #include "runtime/live_config.h"
 #include "runtime/program_cuda.h"
 #include "runtime/reports.h"
@@ -35,21 +36,28 @@ class Process {
   ExitGate exit_gate;
   GpuSet& gpus;
   GpuQueue queue;
+  BackgroundStart background_start;
   std::atomic<bool> has_offloaded = false;
   std::atomic<bool> has_chosen_blas = false;
   /// The settings have changed by themselves, so the bounds of small calls are out of date.
   std::atomic<bool> has_new_tuned_rates = false;
   OperandLocator locator;
   ProgramCuda program_cuda;
+  Tally* const tally = open_tally();
   Reports reports;
   OperandHistory operands;
-  Tally* const tally = open_tally();
 
   const Config& config() const { return settings.setup().config; }
   const Log& log() const { return settings.setup().log; }
   /// Whether every call is wanted, by a report or the log.
   bool records_calls() const { return reports.any() || config().process.log_level == LogLevel::debug; }
-  /// Starts the driver, as `GpuSet::start` does, and then takes the rates that were tuned for its GPU.
+  /// Whether a report, a profile or `blasoff run` will give a verdict.
+  bool wants_verdict() const { return reports.any() || tally != nullptr; }
+  /// Notes what the program must be warned of later, before any thread of ours starts the driver.
+  void announce_start();
+  /// As `GpuSet::start` does. It changes no setting, so it may run at any moment.
+  std::optional<cuda::Error> start_driver();
+  /// Starts the driver, and then takes the rates that were tuned for its GPU.
   std::optional<cuda::Error> start_gpus();
 
   /// Warns only the first time for each topic.

@@ -6,16 +6,6 @@ using namespace test;
 
 namespace {
 
-std::string ending_after(double seconds) {
-  return Json{{"type", "summary"},
-              {"pid", 7},
-              {"rank", 0},
-              {"elapsed_seconds", seconds},
-              {"groups", Json::array()}}
-             .dump() +
-         "\n";
-}
-
 Json what_if_for(const Sandbox& sandbox, Words arguments) {
   arguments.insert(arguments.begin(), "--what-if");
   return summary(sandbox, arguments)["what_if"];
@@ -122,7 +112,7 @@ TEST_CASE("Each preset is known, and what-if gives a range with its assumptions"
   CHECK(gains["h200"] > gains["rtx5090"]);
 }
 
-TEST_CASE("A report begins with the share, the ceiling, the gain and the change to make") {
+TEST_CASE("A report begins with the gain, the share, the ceiling and the change to make") {
   const Sandbox sandbox;
   const auto verdict = [&](const std::string& reason, double seconds) {
     Json row = Json::parse(call_row(0, 2000, "cpu", seconds));
@@ -131,12 +121,14 @@ TEST_CASE("A report begins with the share, the ceiling, the gain and the change 
     return sandbox.succeed({command(), "report", "r"}).out;
   };
   const std::string text = verdict("start_not_earned", 0.15);
-  CHECK(
-      text.starts_with("BLAS and LAPACK took 0.15 s of the 0.2 s run, which is 75%.\n"
-                       "So no GPU could make this run more than 4 times as fast.\n"));
-  CHECK(contains(text, "predicted to be no faster"));
-  CHECK(contains(text, "Change nothing: a GPU would save about 0.13 s"));
-  CHECK(contains(verdict("start_not_earned", 30), "The change most worth making is `threshold = 2000`"));
+  CHECK(contains(text,
+                 "BLAS and LAPACK took 0.15 s of the 0.2 s run, which is 75%.\n"
+                 "So no GPU could make this run more than 4 times as fast.\n"));
+  CHECK(text.starts_with(
+      "With a GPU like the H100 SXM, this run is predicted to be no faster, and a long run"));
+  CHECK(contains(text, "Change nothing: CUDA takes 1 s to start"));
+  CHECK(contains(verdict("start_not_earned", 30),
+                 "`--set dgemm.threshold=2000`, which is predicted to save 29 s"));
 }
 
 TEST_CASE("A comparison sets two runs side by side") {

@@ -34,6 +34,22 @@ inline std::string call_row(int rank, int size, const std::string& route, double
          "\n";
 }
 
+inline std::string ending_after(double seconds, int rank = 0) {
+  return Json{{"type", "summary"},
+              {"pid", 7},
+              {"rank", rank},
+              {"elapsed_seconds", seconds},
+              {"groups", Json::array()}}
+             .dump() +
+         "\n";
+}
+
+inline std::string verdict_in(const Json& result) {
+  std::string text;
+  for (const Json& sentence : result["verdict"]) text += sentence.get<std::string>() + "\n";
+  return text;
+}
+
 inline Json summary(const Sandbox& sandbox, const Words& arguments) {
   Words words{command(), "report", "--format", "json"};
   words.insert(words.end(), arguments.begin(), arguments.end());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -35,6 +36,7 @@ struct ReportOptions {
   std::string gpu;  ///< Empty for the report's own.
   std::string config;
   std::vector<Assignment> settings;
+  std::optional<std::vector<Assignment>> variables;  ///< In place of those in the environment.
 };
 int report(const ReportOptions& options);
 /// The names that `gpu` may have.

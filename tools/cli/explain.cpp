@@ -11,6 +11,7 @@
 #include "plan/dry_run.h"
 #include "plan/policy.h"
 #include "plan/schedule.h"
+#include "plan/start_ledger.h"
 #include "presets.h"
 #include "site/tuned_rates.h"
 #include "size.h"
@@ -156,7 +157,7 @@ class Explanation {
                  margin_toward_cpu(shape_.routine(), settings_));
     }
     if (const std::int64_t waiting = StartLedger().calls_held_back(decision_, 1L << 40))
-      fmt::print("           once CUDA has started, which call number {} of this kind would pay for\n",
+      fmt::print("           from call number {} of this kind; the earlier ones run while CUDA starts\n",
                  waiting + 1);
     if (division_)
       fmt::print("CPU share  {:.0f}%\n", 100 * (1 - division_->offloaded.flops() / call_.flops()));

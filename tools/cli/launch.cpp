@@ -59,8 +59,9 @@ void preload_blasoff() {
   }
   // AddressSanitizer's runtime insists on being first.
   const bool goes_last = before.find("asan") != std::string::npos;
-  setenv("LD_PRELOAD",
-         (before.empty() ? entry : (goes_last ? before + ":" + entry : entry + ":" + before)).c_str(), 1);
+  std::string preload = entry;
+  if (!before.empty()) preload = goes_last ? before + ":" + entry : entry + ":" + before;
+  setenv("LD_PRELOAD", preload.c_str(), 1);
 }
 
 namespace {
@@ -84,6 +85,12 @@ std::vector<std::string> under_blasoff(const std::vector<Assignment>& flags,
   if (const Config config = make_config({}, flags); !config.warnings.empty())
     throw std::runtime_error(config.warnings.front());
   for (const Assignment& flag : flags) {
+    if (!flag.table.empty()) {
+      const std::string earlier = variable(table_keys_variable).value_or("");
+      setenv(table_keys_variable, (earlier + ";" + flag.table + "." + flag.key + "=" + flag.value).c_str(),
+             1);
+      continue;
+    }
     // A child process may start in another folder.
     const bool is_path = flag.key == "report" && flag.value != "stderr" && flag.value != "none";
     setenv(find_option(flag.key)->variable().c_str(),

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "commands.h"
+#include "config/load.h"
 #include "report/log.h"
 #include "report/record.h"
 
@@ -18,6 +19,16 @@ void add_setting(CLI::App* command, std::vector<blasoff::Assignment>& settings, 
     settings.push_back({{}, key, value, "--" + key});
   };
   command->add_option_function<std::string>("--" + key, keep, help)->type_name(type);
+}
+
+CLI::Option* add_any_setting(CLI::App* command, std::vector<blasoff::Assignment>& settings) {
+  const auto keep = [&settings](const Words& texts) {
+    for (const std::string& text : texts) settings.push_back(blasoff::assignment_in(text, "--set"));
+  };
+  const char* help = "Any config key, or a table's as in lapack.threshold=200; it may be given several times";
+  return command->add_option_function<Words>("--set", keep, help)
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
 }
 
 /// `from_dashes` holds the words from "--" on, which no parser must touch.
@@ -43,11 +54,13 @@ void add_run(CLI::App& app, int& status, const Words& from_dashes) {
   auto* command = app.add_subcommand("run", "Run a program with its large BLAS and LAPACK calls on the GPU");
   auto settings = std::make_shared<std::vector<blasoff::Assignment>>();
   add_setting(command, *settings, "threshold", "N",
-              "Offload exactly the calls whose size, the cube root of m*n*k, is N or more");
+              "Offload BLAS calls whose size, the cube root of m*n*k, is N or more. A LAPACK call must also "
+              "be predicted to gain, unless lapack.threshold is set");
   add_setting(command, *settings, "report", "FILE",
               "Append a JSON line for each call to FILE, or print readable lines with \"stderr\"");
   add_setting(command, *settings, "mode", "MODE",
               "auto, cpu, or gpu for every call that has arithmetic to do");
+  add_any_setting(command, *settings);
   const auto* quiet = command->add_flag("-q,--quiet")->description("Print no summary at the end");
   command->footer(
       "Example: blasoff run --report calls.jsonl -- python3 script.py\nThen: blasoff report calls.jsonl");
@@ -104,6 +117,7 @@ void add_report(CLI::App& app, int& status, const Words& from_dashes) {
       ->needs(what_if);
   add_setting(command, options->settings, "threshold", "N", "The threshold to suppose");
   command->get_option("--threshold")->needs(what_if);
+  add_any_setting(command, options->settings)->needs(what_if);
   command->footer("Example: blasoff report --what-if --gpu a100 --threshold 1000 calls.jsonl");
   command->callback([=, &status] {
     if (!from_dashes.empty())

@@ -16,9 +16,11 @@ namespace blasoff::tools {
 
 namespace {
 
+bool names_file(const std::string& report) { return !report.empty() && lower_case(report) != "stderr"; }
+
 /// A report with no rows, so that `blasoff report` can tell a run with no call from a mistyped name.
 void leave_empty_report(const std::string& pattern) {
-  if (pattern.empty() || lower_case(pattern) == "stderr") return;
+  if (!names_file(pattern)) return;
   const std::string path = expand_path(absolute_pattern(pattern));
   if (std::error_code error; !std::filesystem::exists(path, error))
     std::ofstream(path, std::ios::app).close();
@@ -31,6 +33,8 @@ int run(const std::vector<Assignment>& settings, const std::vector<std::string>&
     if (flag.key == "report" && flag.value != "stderr" && flag.value != "none")
       require_appendable(expand_path(flag.value));
   }
+  // The verdict is the one that `blasoff report` would give, which knows nothing of these flags.
+  const std::vector<Assignment> variables = read_variables();
   const auto words = under_blasoff(settings, program);
   const std::string report = load_config().process.report;
   if (quiet) {
@@ -43,7 +47,10 @@ int run(const std::vector<Assignment>& settings, const std::vector<std::string>&
   int status = 0;
   const double seconds = seconds_of([&] { status = supervise(words); });
   if (!tally.has_seen_calls) leave_empty_report(report);
-  for (const std::string& line : summary_of(tally, status, seconds)) std::cerr << "blasoff: " + line + "\n";
+  const RunSummary summary = summary_of(tally, status, seconds, variables);
+  if (!summary.run_row.empty() && names_file(report))
+    LineFile(expand_path(absolute_pattern(report))).append(summary.run_row);
+  for (const std::string& line : summary.lines) std::cerr << "blasoff: " + line + "\n";
   return end_as(status);
 }
 

@@ -3,91 +3,82 @@
 #include <spdlog/fmt/fmt.h>
 #include <sys/wait.h>
 
-#include <cmath>
-
-#include "plan/cost.h"
-#include "size.h"
-#include "verdict.h"
+#include "report/findings.h"
+#include "report/formats.h"
+#include "report/line_file.h"
 
 namespace blasoff::tools {
-
 namespace {
 
-RunFacts::Calls calls_of(const Tally::Counts& counts) {
-  return {static_cast<double>(counts.calls), counts.seconds, counts.predicted_cpu_seconds,
-          counts.predicted_gpu_seconds, size_of(counts.least_volume)};
+void append(std::vector<std::string>& lines, const std::vector<std::string>& more) {
+  lines.insert(lines.end(), more.begin(), more.end());
 }
 
-RunFacts facts_of(const Tally& tally, double seconds) {
-  RunFacts facts{seconds, std::min(seconds, tally.covered_seconds()), tally.has_small_calls,
-                 tally.has_simulated_device};
-  facts.copying_seconds = tally.copying_seconds;
-  double all = 0;
+std::vector<std::string> lines_for_no_call(int status) {
+  const bool could_not_run = WIFEXITED(status) && (WEXITSTATUS(status) == 126 || WEXITSTATUS(status) == 127);
+  if (could_not_run) return {};
+  std::vector<std::string> lines = why_no_call_was_seen();
+  if (status != 0) lines.insert(lines.begin() + 1, "  the program failed, perhaps before it made any");
+  return lines;
+}
+
+std::vector<std::string> lines_by_reason(const Tally& tally) {
+  constexpr std::array places{"on the CPU", "on the GPU", "on both", "finished by the CPU"};
+  std::vector<std::string> lines;
   for (std::size_t route = 0; route < tally.counts.size(); ++route) {
-    for (std::size_t reason = 0; reason < reason_count; ++reason) {
-      const Tally::Counts& counts = tally.counts[route][reason];
-      (static_cast<Route>(route) == Route::cpu ? facts.on_cpu[reason] : facts.offloaded)
-          .add(calls_of(counts));
-      all += counts.seconds;
+    for (std::size_t index = 0; index < reason_count; ++index) {
+      const Tally::Counts& group = tally.counts[route][index];
+      if (group.calls == 0) continue;
+      const auto reason = static_cast<Reason>(index);
+      const bool is_simulated = tally.has_simulated_device && static_cast<Route>(route) != Route::cpu;
+      const double gigaflops = group.flops / std::max(group.seconds.load(), 1e-9) / 1e9;
+      lines.push_back(fmt::format("{} call{} {}: {:.3f} s, {:.1f} GFLOP/s{} ({}: {})", group.calls.load(),
+                                  group.calls == 1 ? "" : "s", places[route], group.seconds.load(), gigaflops,
+                                  is_simulated ? ", SIMULATED" : "", name_of(reason), meaning_of(reason)));
     }
   }
-  // Threads and processes that are in calls at once share the time that they gain.
-  const double overlap = all > 0 ? facts.covered_seconds / all : 1;
-  RunFacts::Calls moved = calls_of(tally.missed);
-  if (facts.is_simulated) {
-    moved = facts.offloaded;
-    const double change =
-        overlap * (moved.predicted_cpu_seconds - std::exchange(moved.seconds, moved.predicted_cpu_seconds));
-    facts.run_seconds += change;
-    facts.covered_seconds += change;
+  return lines;
+}
+
+std::vector<std::string> lines_by_script_line(const Json& result) {
+  std::vector<std::string> lines;
+  for (const Json& row : result["by_line"]) {
+    lines.push_back(fmt::format("{:.3f} s in {} call{} from {}", row["seconds"].get<double>(),
+                                row["calls"].dump(), row["calls"] == 1 ? "" : "s", plain_text(row["name"])));
   }
-  const auto gain = [&](double factor) {
-    const double gpu_seconds =
-        overlap * moved.predicted_gpu_seconds + std::max<double>(tally.start_seconds, cuda_start_seconds);
-    return facts.run_seconds / (facts.run_seconds - overlap * moved.seconds + factor * gpu_seconds);
-  };
-  // Calls that were only held by `mode` would not start a GPU that cannot pay.
-  const bool starts = tally.start_seconds > 0 ||
-                      moved.predicted_cpu_seconds - moved.predicted_gpu_seconds > cuda_start_seconds;
-  const bool gains = starts && moved.count > 0;
-  facts.prediction = {"a GPU like an H100", gains ? gain(cautious_factor) : 1,
-                      gains ? gain(hopeful_factor) : 1};
-  return facts;
+  return lines;
 }
 
 }  // namespace
 
-std::vector<std::string> summary_of(const Tally& tally, int status, double seconds) {
-  if (!tally.has_seen_calls) {
-    const bool could_not_run =
-        WIFEXITED(status) && (WEXITSTATUS(status) == 126 || WEXITSTATUS(status) == 127);
-    if (could_not_run) return {};
-    std::vector<std::string> lines = why_no_call_was_seen();
-    if (status != 0) lines.insert(lines.begin() + 1, "  the program failed, perhaps before it made any");
-    return lines;
-  }
-  std::vector<std::string> lines;
-  for (std::size_t route = 0; route < tally.counts.size(); ++route) {
-    for (std::size_t reason = 0; reason < reason_count; ++reason) {
-      const Tally::Counts& group = tally.counts[route][reason];
-      if (group.calls == 0) continue;
-      const bool simulated = tally.has_simulated_device && static_cast<Route>(route) != Route::cpu;
-      lines.push_back(
-          fmt::format("{} call{} {}: {:.3f} s, {:.1f} GFLOP/s{} ({}: {})", group.calls.load(),
-                      group.calls == 1 ? "" : "s",
-                      std::array{"on the CPU", "on the GPU", "on both", "finished by the CPU"}[route],
-                      group.seconds.load(), group.flops / std::max(group.seconds.load(), 1e-9) / 1e9,
-                      simulated ? ", SIMULATED" : "", name_of(static_cast<Reason>(reason)),
-                      meaning_of(static_cast<Reason>(reason))));
-    }
-  }
-  if (lines.empty())
+RunSummary summary_of(const Tally& tally, int status, double seconds,
+                      const std::vector<Assignment>& variables) {
+  if (!tally.has_seen_calls) return {lines_for_no_call(status)};
+  const Seconds now = std::chrono::system_clock::now().time_since_epoch();
+  const std::string run_row = json_run_row(now.count() - seconds, seconds);
+  LineFile(tally.report_path.data()).append(run_row);
+
+  ReportOptions options;
+  options.files = {tally.report_path.data()};
+  options.variables = variables;
+  options.top = 5;
+  Findings findings(options);
+  read_reports(options.files, findings);
+  if (findings.is_empty()) {
     return {
-        "every level-3 call stayed on the CPU, as the threshold or mode asked, and so did every LAPACK call.",
-        "Nothing was gained, and none was timed. --report FILE times them, and says what a GPU would gain."};
-  const std::vector<std::string> verdict = verdict_on(facts_of(tally, seconds));
-  lines.insert(lines.begin(), verdict.begin(), verdict.end());
-  return lines;
+        {"every level-3 call stayed on the CPU, as the threshold or mode asked, and so did every LAPACK "
+         "call.",
+         "Nothing was gained, and none was timed. --report FILE times them, and says what a GPU would "
+         "gain."}};
+  }
+  const Json result = findings.result(tally.has_small_calls);
+  RunSummary summary;
+  for (const Json& sentence : result["verdict"]) summary.lines.push_back(plain_text(sentence));
+  append(summary.lines, short_card_table(result));
+  append(summary.lines, lines_by_reason(tally));
+  append(summary.lines, lines_by_script_line(result));
+  if (findings.needs_run_row()) summary.run_row = run_row;
+  return summary;
 }
 
 }  // namespace blasoff::tools

@@ -70,14 +70,18 @@ class Witness {
 
 const Tally& share_tally() {
   const int file = memfd_create("blasoff-tally", MFD_CLOEXEC);
-  void* memory = ftruncate(file, sizeof(Tally)) == 0
+  const int report = memfd_create("blasoff-report", MFD_CLOEXEC);
+  void* memory = report >= 0 && ftruncate(file, sizeof(Tally)) == 0
                      ? mmap(nullptr, sizeof(Tally), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
                      : MAP_FAILED;
   if (memory == MAP_FAILED)
     throw std::system_error(errno, std::generic_category(), "cannot count calls; --quiet does without");
   // By a path, since programs close descriptors that they did not open.
-  setenv(Tally::variable, ("/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(file)).c_str(), 1);
-  return *new (memory) Tally{};
+  const std::string descriptors = "/proc/" + std::to_string(getpid()) + "/fd/";
+  setenv(Tally::variable, (descriptors + std::to_string(file)).c_str(), 1);
+  auto* tally = new (memory) Tally{};
+  assign(tally->report_path, descriptors + std::to_string(report));
+  return *tally;
 }
 
 int supervise(const std::vector<std::string>& program) {

@@ -8,7 +8,7 @@
 
 namespace blasoff::tools {
 
-/// Shared with every process that this one starts from now on.
+/// Shared with every process that this one starts from now on, as is the report that it names.
 const Tally& share_tally();
 
 /// Passes signals on while the program runs, and gives its wait status.

@@ -1,13 +1,14 @@
 // A run in a few plain sentences: what a GPU could gain, what it did, and what to change.
 #pragma once
 
+#include <algorithm>
 #include <array>
-#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/reason.h"
+#include "system/scheduling.h"
 
 namespace blasoff::tools {
 
@@ -21,34 +22,64 @@ struct RunFacts {
     double seconds = 0;
     double predicted_cpu_seconds = 0;
     double predicted_gpu_seconds = 0;
-    double least_size = std::numeric_limits<double>::infinity();
 
     void add(const Calls& other);
   };
+  struct Part {
+    std::string name;
+    double seconds;
+  };
 
-  /// Both count a simulated call at its estimated time on the CPU.
+  /// These three are on the wall clock, and count a simulated call at its estimated time on the CPU.
   double run_seconds = 0;
-  double covered_seconds = 0;  ///< During which any call was under way.
+  double covered_seconds = 0;  ///< In any routine that is timed.
+  double offloadable_seconds = 0;
   bool has_small_calls = true;
   bool is_simulated = false;
-  std::array<Calls, reason_count> on_cpu{};
+  SchedulingTimes scheduling{};
+
+  /// These are sums over all threads and processes. The lists have the largest first.
+  std::array<Calls, reason_count> on_cpu{};  ///< Of the routines that can be offloaded.
   Calls offloaded{};
   double copying_seconds = 0;
+  std::vector<Part> out_of_reach{};
+  std::vector<Part> libraries{};
 
-  /// How many times as fast the whole run would be.
+  // The rest says how many times as fast the whole run is as on the CPU alone. A long run is one of the same
+  // kind, in which CUDA's start no longer counts.
+  double measured_speedup = 1;
   struct Prediction {
     std::string gpu;
+    double speedup = 1;
     double low = 1;
     double high = 1;
+    double long_run_speedup = 1;
+  } prediction{};
+  struct Card {
+    std::string name;
+    std::string title;
+    double speedup;
+    double long_run_speedup;
+    double speedup_over_faster_cpu;  ///< In a long run, with the faster library on both sides.
   };
-  std::optional<Prediction> prediction{};
-  std::string advice{};  ///< The setting that is predicted to save most, if one is known.
+  std::vector<Card> cards{};
+  struct FasterCpu {
+    std::string library;
+    std::string instead_of;
+    std::string how;
+    double speedup = 1;
+  };
+  std::optional<FasterCpu> faster_cpu{};
+  std::string advice{};  ///< The settings that are predicted to save time, if any are known.
+
+  double share_of(double seconds) const {
+    return run_seconds > 0 ? std::clamp(seconds / run_seconds, 0.0, 1.0) : 0;
+  }
+  /// Whether other work kept the program's threads from the cores for long enough to spoil its times.
+  bool was_busy() const;
 };
 
 std::vector<std::string> verdict_on(const RunFacts& facts);
-
-/// "2.1 to 3.4 times as fast", or less where that says it all.
-std::string range_of_gain(double low, double high);
 
 std::vector<std::string> why_no_call_was_seen();
 

@@ -128,7 +128,10 @@ class Doctor {
     if (!operands.result_is_right()) return fail("a test dgemm on the GPU gave a WRONG result");
     const KnownFault* fault =
         known_fault(Hazard::tensor_cores_in_single, info.model.cublas, info.model.capability);
-    if (fault != nullptr && config_.process.math.value_or(Math::native) != Math::native)
+    const auto asks_for_tensor_cores = [](const Settings& settings) {
+      return settings.math.value_or(Math::native) != Math::native;
+    };
+    if (fault != nullptr && std::ranges::any_of(config_.routines, asks_for_tensor_cores))
       warn(fmt::format("math asks for tensor cores, and until cuBLAS {} {}", fault->fixed.text(),
                        fault->description));
     say("offload", "a test dgemm on the GPU gave the right result");
@@ -206,7 +209,7 @@ class Doctor {
     int status = 0;
     const double seconds = seconds_of([&] { status = supervise(under_blasoff({}, program)); });
     if (tally.has_seen_calls) say("program", "its calls can be reached");
-    for (const std::string& line : summary_of(tally, status, seconds)) say("", line);
+    for (const std::string& line : summary_of(tally, status, seconds, read_variables()).lines) say("", line);
     for (const Tally::Library& library : tally.libraries) {
       if (library.mark != 0) describe_blas(library.make.data(), library.path.data(), library.model);
     }

@@ -66,17 +66,18 @@ void Advice::add(const ReportedCall& call) {
   if (is_failure(reason)) failures_[static_cast<std::size_t>(reason)] += call.totals.calls;
   const bool was_choice = kind_of(reason) == ReasonKind::mode || kind_of(reason) == ReasonKind::policy;
   const bool had_one_route = call.route == Route::cpu || call.route == Route::gpu;
-  if (!was_choice || call.is_unlisted || !had_one_route || call.size < 1 ||
-      is_only_timed(call.routine.family))
-    return;
+  if (!was_choice || call.is_unlisted || !had_one_route || call.size < 1 || !call.is_offloadable()) return;
   if (kind_of(reason) == ReasonKind::mode) had_mode_[call.routine.index()] = true;
 
   constexpr int buckets_in_octave = 4;
   Bucket& bucket =
       routines_[call.routine.index()][static_cast<int>(buckets_in_octave * std::log2(call.size))];
   bucket.least_size = std::min(bucket.least_size, call.size);
-  Bucket::Side& side =
-      call.route == Route::cpu ? bucket.on_cpu : (call.started_cuda ? bucket.starting : bucket.on_gpu);
+  Bucket::Side& offloaded = call.started_cuda ? bucket.starting : bucket.on_gpu;
+  Bucket::Side& side = call.route == Route::cpu ? bucket.on_cpu : offloaded;
+  if (call.predicted_gpu_seconds < call.totals.seconds) with_large_calls_.insert(call.process->number);
+  if (reason == Reason::start_not_earned) held_back_seconds_ += call.totals.seconds;
+  if (call.route == Route::gpu && is_lapack(call.routine.family)) has_offloaded_lapack_ = true;
   side.seconds += call.totals.seconds + call.inner_seconds;
   side.predicted_cpu_seconds += call.predicted_cpu_seconds;
   side.predicted_gpu_seconds += call.predicted_gpu_seconds;
@@ -86,35 +87,65 @@ void Advice::add(const ReportedCall& call) {
   }
 }
 
+void Advice::end(const ReportedProcess& process) {
+  if (with_large_calls_.erase(process.number) > 0) ++processes_;
+}
+
+/// What the run would newly wait for CUDA and cuSOLVER, if a threshold sent this routine to the GPU at once.
+double Advice::cost_of_start(Routine routine) const {
+  const double processes = std::max(1.0, processes_);
+  const double of_solver = is_lapack(routine.family) ? processes * solver_start_seconds : 0;
+  const double whole = processes * cuda_start_seconds + of_solver;
+  if (!has_offloaded_) return whole;
+  // The run has waited for the start already, but for the part that ran beside its calls.
+  return std::min(whole, held_back_seconds_ + (has_offloaded_lapack_ ? 0 : of_solver));
+}
+
 Advice::Verdict Advice::thresholds() const {
   constexpr double least_share = 0.02;
-  std::vector<Assignment> settings;
-  double most = 0;
-  double saving = has_offloaded_ ? 0 : -cuda_start_seconds * static_cast<double>(processes_);
+  std::vector<std::pair<Routine, Choice>> choices;
+  double saving = 0;
+  double start = 0;
   for (std::size_t i = 0; i < routines_.size(); ++i) {
     const Choice choice = best_threshold(routines_[i]);
     if (choice.saving <= least_share * seconds_) continue;
+    choices.emplace_back(Routine::at(i), choice);
     saving += choice.saving;
-    const auto place =
-        std::exchange(most, std::max(most, choice.saving)) < choice.saving ? 0 : settings.size();
-    std::size_t added = 0;
-    const auto advise = [&](const char* key, const std::string& value) {
-      settings.insert(
-          settings.begin() + static_cast<std::ptrdiff_t>(place + added++),
-          {Routine::at(i).name(), key, value, fmt::format("predicted to save {:.3g} s", choice.saving)});
-    };
-    if (choice.threshold) advise("threshold", fmt::format("{:.0f}", *choice.threshold));
-    if (!choice.threshold || had_mode_[i]) advise("mode", choice.threshold ? "\"auto\"" : "\"cpu\"");
+    if (choice.threshold) start = std::max(start, cost_of_start(Routine::at(i)));
   }
-  if (settings.empty()) return {"# No other threshold is predicted to be faster.\n", {}};
-  if (saving <= 0)
-    return {fmt::format("# Offloading would save less than the {:.0f} s that CUDA takes to start.\n",
-                        cuda_start_seconds),
-            {}};
-  return {
+  if (choices.empty()) return {"# No other threshold is predicted to be faster.\n"};
+  if (saving - start <= least_share * seconds_)
+    return {
+        fmt::format("# Offloading would save less than the {:.2g} s of waiting for CUDA to start.\n", start)};
+
+  std::ranges::stable_sort(choices, std::greater(), [](const auto& each) { return each.second.saving; });
+  Verdict verdict{
       "# A time that this run did not measure comes from the cost model; `blasoff tune` improves that.\n"
-      "# A file may have each table only once. `blasoff report --apply` merges these into yours.\n",
-      settings};
+      "# A file may have each table only once. `blasoff report --apply` merges these into yours.\n"};
+  for (const auto& [routine, choice] : choices) {
+    // Each routine bears its share of the start.
+    const std::string why = fmt::format("predicted to save {:.3g} s", choice.saving * (1 - start / saving));
+    const std::string table = routine.name();
+    if (choice.threshold)
+      verdict.settings.push_back({table, "threshold", fmt::format("{:.0f}", *choice.threshold), why});
+    if (!choice.threshold || had_mode_[routine.index()])
+      verdict.settings.push_back({table, "mode", choice.threshold ? "\"auto\"" : "\"cpu\"", why});
+  }
+  verdict.saving = saving - start;
+  return verdict;
+}
+
+std::string Advice::sentence() const {
+  const Verdict advised = verdict();
+  if (advised.settings.empty()) return {};
+  std::string flags;
+  for (const Assignment& each : advised.settings) {
+    std::string value = each.value;
+    std::erase(value, '"');
+    flags += fmt::format("{}--set {}.{}={}", flags.empty() ? "" : " ", each.table, each.key, value);
+  }
+  return fmt::format("`{}`, which is predicted to save {:.3g} s; `blasoff report --apply` keeps it", flags,
+                     advised.saving);
 }
 
 Advice::Verdict Advice::verdict() const {
@@ -140,8 +171,8 @@ Advice::Verdict Advice::verdict() const {
 }
 
 std::string Advice::text() const {
-  const auto [comments, settings] = verdict();
-  return with_values(comments, "the advice", settings);
+  const Verdict advised = verdict();
+  return with_values(advised.comments, "the advice", advised.settings);
 }
 
 }  // namespace blasoff::tools

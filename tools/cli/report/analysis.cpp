@@ -37,7 +37,10 @@ void Analysis::add(const ReportedCall& call) {
   by_routine_[call.routine.index()].add(call.totals);
   by_route_[static_cast<std::size_t>(call.route)].add(call.totals);
   group_named(by_reason_, call.reason).add(call.totals);
-  group_named(by_caller_, call.is_unlisted ? "(not listed)" : call.caller_or_program()).add(call.totals);
+  group_named(by_caller_, call.is_unlisted ? "(not listed)" : call.origin()).add(call.totals);
+  if (!call.line.empty()) group_named(by_line_, call.line).add(call.totals);
+  if (call.library != nullptr) group_named(by_library_, call.library->path).add(call.totals);
+  if (!call.is_offloadable()) out_of_reach_seconds_[call.routine.index()] += call.totals.seconds;
   const auto routine = static_cast<std::int64_t>(call.routine.index());
   const Shape shape = call.is_unlisted ? Shape{routine, 0, 0, 0, unlisted_batch}
                                        : Shape{routine, call.m, call.n, call.k, call.batch};
@@ -47,11 +50,13 @@ void Analysis::add(const ReportedCall& call) {
     by_rank_[*rank].add(call.totals);
   input_bytes_ += call.input_bytes;
   repeated_bytes_ += call.repeated_bytes;
-  if (call.route != Route::cpu || call.known_reason) {
-    (call.route != Route::cpu ? facts_.offloaded
-                              : facts_.on_cpu[static_cast<std::size_t>(call.known_reason.value_or(Reason{}))])
-        .add({static_cast<double>(call.totals.calls), call.totals.seconds, call.predicted_cpu_seconds,
-              call.is_unlisted ? call.totals.seconds : call.predicted_gpu_seconds, call.size});
+  const RunFacts::Calls calls{static_cast<double>(call.totals.calls), call.totals.seconds,
+                              call.predicted_cpu_seconds,
+                              call.is_unlisted ? call.totals.seconds : call.predicted_gpu_seconds};
+  if (call.route != Route::cpu) {
+    facts_.offloaded.add(calls);
+  } else if (call.known_reason && call.is_offloadable()) {
+    facts_.on_cpu[static_cast<std::size_t>(*call.known_reason)].add(calls);
   }
   totals_.add(call.totals);
   if (call.route != Route::cpu) {
@@ -67,7 +72,7 @@ void Analysis::keep(const ReportedCall& call) {
   const auto kept = [&] {
     return Kept{call,
                 std::string(call.reason),
-                std::string(call.caller),
+                std::string(call.line.empty() ? call.caller : call.line),
                 listed_,
                 call.process->pid,
                 call.process->rank,
@@ -89,24 +94,44 @@ void Analysis::keep(const ReportedCall& call) {
   std::ranges::push_heap(slowest_, is_slower);
 }
 
+void Analysis::add_level_2(const ReportedProcess& /*process*/, std::string_view routine,
+                           const Totals& totals) {
+  group_named(level_2_, routine).add(totals);
+}
+
 void Analysis::end(const ReportedProcess& process) {
   ++processes_;
   process_seconds_ += process.elapsed_seconds;
   longest_process_seconds_ = std::max(longest_process_seconds_, process.elapsed_seconds);
-  constexpr std::size_t most_names = 8;
-  for (const auto& [key, name] : {std::pair{"programs", process.program},
-                                  {"hosts", process.host},
-                                  {"gpus", process.gpu},
-                                  {"cpu_blas", process.cpu_blas}}) {
-    if (std::set<std::string>& names = surroundings_[key]; !name.empty() && names.size() < most_names)
-      names.insert(name);
+  facts_.scheduling.running_seconds += process.scheduling.running_seconds;
+  facts_.scheduling.waiting_seconds += process.scheduling.waiting_seconds;
+  const auto note = [&](const char* kind, const std::string& name) {
+    constexpr std::size_t most_names = 8;
+    std::set<std::string>& names = surroundings_[kind];
+    if (!name.empty() && names.size() < most_names) names.insert(name);
+  };
+  note("programs", process.program);
+  note("hosts", process.host);
+  note("gpus", process.gpu);
+  note("cpu_blas", "");
+  for (const ReportedLibrary& library : process.libraries) {
+    note("cpu_blas", library.name());
+    if (!library.make.empty() && library_names_.size() < most_keys)
+      library_names_[library.path] = library.name();
   }
 }
 
 std::vector<std::pair<std::string, Totals>> Analysis::groups_of(std::string_view dimension) const {
   if (dimension == "reason") return {by_reason_.begin(), by_reason_.end()};
   if (dimension == "caller") return {by_caller_.begin(), by_caller_.end()};
+  if (dimension == "line") return {by_line_.begin(), by_line_.end()};
   std::vector<std::pair<std::string, Totals>> groups;
+  if (dimension == "cpu_blas") {
+    for (const auto& [path, totals] : by_library_) {
+      const auto named = library_names_.find(path);
+      groups.emplace_back(named != library_names_.end() ? named->second : path, totals);
+    }
+  }
   for (std::size_t i = 0; dimension == "routine" && i < by_routine_.size(); ++i)
     groups.emplace_back(Routine::at(i).name(), by_routine_[i]);
   for (std::size_t i = 0; dimension == "route" && i < by_route_.size(); ++i)
@@ -127,6 +152,15 @@ std::vector<std::pair<std::string, Totals>> Analysis::groups_of(std::string_view
 }
 
 void Analysis::describe(RunFacts& facts) const {
+  for (const auto& [name, totals] : level_2_) facts.out_of_reach.push_back({name, totals.seconds});
+  for (std::size_t i = 0; i < out_of_reach_seconds_.size(); ++i) {
+    if (out_of_reach_seconds_[i] > 0)
+      facts.out_of_reach.push_back({Routine::at(i).name(), out_of_reach_seconds_[i]});
+  }
+  for (const auto& [name, totals] : groups_of("cpu_blas")) facts.libraries.push_back({name, totals.seconds});
+  for (auto* parts : {&facts.out_of_reach, &facts.libraries})
+    std::ranges::stable_sort(*parts, std::greater(), &RunFacts::Part::seconds);
+  facts.scheduling = facts_.scheduling;
   facts.on_cpu = facts_.on_cpu;
   facts.offloaded = facts_.offloaded;
   facts.copying_seconds = stage_seconds_.front() + stage_seconds_.back();
@@ -180,16 +214,21 @@ Json Analysis::result() const {
   Json result = fields_of(totals_);
   result["processes"] = processes_;
   result["process_seconds"] = process_seconds_;
-  result["blas_share"] = process_seconds_ > 0 ? totals_.seconds / process_seconds_ : 0;
   result["longest_process_seconds"] = longest_process_seconds_;
   result["simulated"] = is_simulated_;
   for (const auto& [key, names] : surroundings_) result[key] = names;
   result["reuse"] = {{"input_bytes", input_bytes_}, {"repeated_bytes", repeated_bytes_}};
   for (std::size_t i = 0; i < dimensions.size(); ++i) result[std::string("by_") + dimensions[i]] = table(i);
+  result["level_2"] = Json::array();
+  for (const auto& [name, totals] : level_2_)
+    result["level_2"].push_back({{"name", name}, {"calls", totals.calls}, {"seconds", totals.seconds}});
   if (const auto& ranks = by_rank_; ranks.size() > 1) {
     double sum = 0;
     double most = 0;
-    for (const auto& [rank, totals] : ranks) sum += totals.seconds, most = std::max(most, totals.seconds);
+    for (const auto& [rank, totals] : ranks) {
+      sum += totals.seconds;
+      most = std::max(most, totals.seconds);
+    }
     result["ranks"] = ranks.size();
     result["imbalance"] = sum > 0 ? most * static_cast<double>(ranks.size()) / sum : 1;
   }

@@ -14,16 +14,19 @@ namespace blasoff::tools {
 
 class Analysis : public ReportListener {
  public:
-  static constexpr std::array dimensions{"routine", "route", "reason", "shape", "caller", "rank"};
+  static constexpr std::array dimensions{"routine", "route", "reason", "shape",
+                                         "caller",  "rank",  "line",   "cpu_blas"};
 
   explicit Analysis(std::size_t top) : top_(top) {}
 
   void add(const ReportedCall& call) override;
+  void add_level_2(const ReportedProcess& process, std::string_view routine, const Totals& totals) override;
   void end(const ReportedProcess& process) override;
 
   /// As `--format json` prints it; docs/reports.md has the fields.
   Json result() const;
-  /// Fills in the time by reason.
+  bool is_empty() const { return totals_.calls == 0 && level_2_.empty(); }
+  /// Fills in where the time went.
   void describe(RunFacts& facts) const;
   /// The slowest calls, and an even sample of the rest, for pictures.
   Json sample() const;
@@ -62,6 +65,11 @@ class Analysis : public ReportListener {
   std::map<std::string, Totals, std::less<>> by_reason_;
   std::unordered_map<Shape, Totals, ShapeHash> by_shape_;
   std::map<std::string, Totals, std::less<>> by_caller_;
+  std::map<std::string, Totals, std::less<>> by_line_;
+  std::map<std::string, Totals, std::less<>> by_library_;  ///< By path.
+  std::map<std::string, std::string> library_names_;
+  std::map<std::string, Totals, std::less<>> level_2_;
+  std::array<double, Routine::index_count> out_of_reach_seconds_{};
   std::map<int, Totals> by_rank_;
   std::map<std::string, std::set<std::string>>
       surroundings_;  ///< The programs, hosts, GPUs and CPU libraries.

@@ -29,8 +29,8 @@ Json comparison_of(const Json& before, const Json& after) {
   const bool is_simulated = before["simulated"] || after["simulated"];
   std::vector verdict{
       fmt::format("The run took {:.3g} s before and {:.3g} s after, so it was {:.2f} times as fast.",
-                  before["longest_process_seconds"].get<double>(),
-                  after["longest_process_seconds"].get<double>(), ratio("longest_process_seconds")),
+                  before["recorded_run_seconds"].get<double>(), after["recorded_run_seconds"].get<double>(),
+                  ratio("recorded_run_seconds")),
       fmt::format("Its BLAS and LAPACK calls were {:.2f} times as fast.", ratio("seconds"))};
   if (is_simulated)
     verdict.insert(verdict.begin(), "SIMULATED: a run used cudasim, so these times say nothing of a GPU.");
@@ -40,7 +40,7 @@ Json comparison_of(const Json& before, const Json& after) {
         "same work.");
   return {{"verdict", verdict},
           {"simulated", is_simulated},
-          {"run_speedup", ratio("longest_process_seconds")},
+          {"run_speedup", ratio("recorded_run_seconds")},
           {"blas_speedup", ratio("seconds")},
           {"by_routine", rows},
           {"before", before},

@@ -19,16 +19,59 @@ std::string column(const std::string& text) {
                      width);
 }
 
+/// A path is cut to its last part, and one in brackets after a make keeps the make.
+std::string short_name(const std::string& name) {
+  const std::size_t bracket = name.find(" (/");
+  const std::string make = bracket == std::string::npos ? "" : name.substr(0, bracket + 2);
+  return make + name.substr(name.rfind('/') + 1);
+}
+
+/// The columns of the table of cards: each one's key and heading.
+std::vector<std::pair<const char*, const char*>> card_columns(const Json& result) {
+  std::vector columns{std::pair{"speedup", "this run"}, std::pair{"long_run_speedup", "a long run"}};
+  if (!result["faster_cpu_blas"].is_null())
+    columns.emplace_back("speedup_over_faster_cpu_blas", "over OpenBLAS");
+  return columns;
+}
+
+std::string card_table(const Json& result) {
+  std::string text = "\n" + column("Predicted speed-up, by card");
+  for (const auto& [key, heading] : card_columns(result)) text += fmt::format("{:>15}", heading);
+  for (const Json& card : result["cards"]) {
+    text += "\n" + column(fmt::format("{:<8} {}", card["name"].get<std::string>(),
+                                      card["title"].get<std::string>()));
+    for (const auto& [key, heading] : card_columns(result))
+      text += fmt::format("{:>15.2f}", number(card, key));
+  }
+  return text + "\n";
+}
+
+std::string level_2_table(const Json& result) {
+  if (result["level_2"].empty()) return {};
+  std::string text =
+      fmt::format("\n{}{:>10}{:>11}\n", column("Level 2, always on the CPU"), "calls", "seconds");
+  for (const Json& row : result["level_2"])
+    text += fmt::format("{}{:>10.0f}{:>11.4f}\n", column(row["name"]), number(row, "calls"),
+                        number(row, "seconds"));
+  return text;
+}
+
+/// Lines are among the callers already, and one rank or one library needs no table.
+bool is_shown(const Json& result, const std::string& dimension) {
+  if (dimension == "rank" || dimension == "cpu_blas") return result["by_" + dimension].size() > 1;
+  return dimension != "line";
+}
+
 std::string group_table(const Json& result, const std::string& dimension) {
   std::string text = fmt::format("\n{}{:>10}{:>11}{:>6}{:>10}{:>10}{:>11}{:>11}\n", column("By " + dimension),
                                  "calls", "seconds", "time", "GFLOP", "GFLOP/s", "up", "down");
   for (const Json& row : result["by_" + dimension]) {
     const std::string name = row["name"];
-    text += fmt::format(
-        "{}{:>10}{:>11.4f}{:>5.0f}%{:>10.4g}{:>10.1f}{:>11}{:>11}\n",
-        column(name.substr(name.rfind('/') + 1)), row["calls"].get<std::int64_t>(), number(row, "seconds"),
-        100 * ratio(number(row, "seconds"), number(result, "seconds")), number(row, "flops") / 1e9,
-        gigaflops(row), readable_bytes(row["bytes_to_device"]), readable_bytes(row["bytes_to_host"]));
+    text += fmt::format("{}{:>10}{:>11.4f}{:>5.0f}%{:>10.4g}{:>10.1f}{:>11}{:>11}\n",
+                        column(short_name(name)), row["calls"].get<std::int64_t>(), number(row, "seconds"),
+                        100 * ratio(number(row, "seconds"), number(result, "seconds")),
+                        number(row, "flops") / 1e9, gigaflops(row), readable_bytes(row["bytes_to_device"]),
+                        readable_bytes(row["bytes_to_host"]));
   }
   return text;
 }
@@ -74,10 +117,11 @@ std::string prediction(const Json& what_if) {
       fmt::format("The whole run is predicted to be {:.2f} times as fast, in a range of {:.2f} to {:.2f}.\n",
                   number(what_if, "run_speedup"), number(what_if, "run_speedup_low"),
                   number(what_if, "run_speedup_high"));
+  text += fmt::format("A long run of its kind would be {:.2f} times as fast.\n",
+                      number(what_if, "long_run_speedup"));
   if (what_if["start_not_earned"] > 0)
-    text +=
-        fmt::format("{:.0f} of the calls would gain, but come before starting CUDA has paid for itself.\n",
-                    number(what_if, "start_not_earned"));
+    text += fmt::format("{:.0f} of the calls would gain, but come before CUDA has started.\n",
+                        number(what_if, "start_not_earned"));
   text += fmt::format("\n{:<16}{:>10}{:>11}{:>13}{:>13}\n", "", "calls", "offloaded",
                       what_if["simulated"] ? "CPU s" : "recorded s", "predicted s");
   for (const Json& row : what_if["by_routine"]) {
@@ -86,9 +130,9 @@ std::string prediction(const Json& what_if) {
                         number(row, "predicted_seconds"));
   }
   return text +
-         fmt::format("{:<50}{:>13.4f}\n{:<37}{:>13.4f}{:>13.4f}\n\nThis assumes:\n", "starting CUDA",
-                     number(what_if, "start_seconds"), "all BLAS time", number(what_if, "baseline_seconds"),
-                     number(what_if, "predicted_seconds")) +
+         fmt::format("{:<50}{:>13.4f}\n{:<37}{:>13.4f}{:>13.4f}\n\nThis assumes:\n",
+                     "waiting for CUDA to start", number(what_if, "start_seconds"), "all BLAS time",
+                     number(what_if, "baseline_seconds"), number(what_if, "predicted_seconds")) +
          lines_of(what_if["assumptions"], "  ");
 }
 
@@ -119,34 +163,55 @@ std::string csv_cell(const Json& value) {
 
 std::string as_text(const Json& result) {
   if (result.contains("compare")) return comparison_text(result["compare"]);
-  if (result["calls"] == 0) return lines_of(result["verdict"]);
+  if (result["calls"] == 0) return lines_of(result["verdict"]) + level_2_table(result);
   if (result.contains("what_if")) return prediction(result["what_if"]);
   std::string text =
-      lines_of(result["verdict"]) + "\n" +
-      fmt::format("{:.0f} call{} in {:.0f} process{} took {:.4f} s: {:.0f}% of the {:.2f} s run.\n",
-                  number(result, "calls"), result["calls"] == 1 ? "" : "s", number(result, "processes"),
-                  result["processes"] == 1 ? "" : "es", number(result, "seconds"),
-                  100 * number(result, "blas_share"), number(result, "process_seconds"));
+      lines_of(result["verdict"]) + card_table(result) + "\n" +
+      fmt::format("{:.0f} call{} in {:.0f} process{} took {:.4f} s in all.\n", number(result, "calls"),
+                  result["calls"] == 1 ? "" : "s", number(result, "processes"),
+                  result["processes"] == 1 ? "" : "es", number(result, "seconds"));
   if (result["simulated"]) text += "SIMULATED: the device was cudasim, so these are not GPU timings.\n";
   for (const std::string dimension : Analysis::dimensions) {
-    if (dimension != "rank" || result.contains("imbalance")) text += group_table(result, dimension);
+    if (is_shown(result, dimension)) text += group_table(result, dimension);
   }
   if (result.contains("imbalance")) {
     text += fmt::format("The busiest of {:.0f} ranks spent {:.2f} times the mean in BLAS.\n",
                         number(result, "ranks"), number(result, "imbalance"));
   }
-  return text + slowest_calls(result) + stages(result["offloaded"]) + reuse(result["reuse"]) +
-         "\n# Advice, for blasoff.toml\n" + result["advice"].get<std::string>();
+  return text + level_2_table(result) + slowest_calls(result) + stages(result["offloaded"]) +
+         reuse(result["reuse"]) + "\n# Advice, for blasoff.toml\n" + result["advice"].get<std::string>();
+}
+
+std::vector<std::string> short_card_table(const Json& result) {
+  constexpr std::array shown{"rtx3060", "l4", "rtx5080", "rtx5090", "a100", "h100"};
+  const Json& cards = result["cards"];
+  if (std::none_of(cards.begin(), cards.end(),
+                   [](const Json& card) { return card["long_run_speedup"] >= 1.1; }))
+    return {};
+  std::vector lines{fmt::format("  {:<14}", "predicted")};
+  for (const char* name : shown) lines[0] += fmt::format("{:>9}", name);
+  for (const auto& [key, heading] : card_columns(result)) {
+    std::string line = fmt::format("  {:<14}", heading);
+    for (const char* name : shown) {
+      const auto card =
+          std::find_if(cards.begin(), cards.end(), [&](const Json& each) { return each["name"] == name; });
+      line += fmt::format("{:>9.2f}", number(*card, key));
+    }
+    lines.push_back(line);
+  }
+  return lines;
 }
 
 std::string as_csv(const Json& result) {
   const bool is_prediction = result.contains("what_if");
   const bool is_comparison = result.contains("compare");
-  const Json& tables = is_prediction ? result["what_if"] : (is_comparison ? result["compare"] : result);
+  const Json& otherwise = is_comparison ? result["compare"] : result;
+  const Json& tables = is_prediction ? result["what_if"] : otherwise;
   std::string text = is_prediction ? "by,name,calls,offloaded,recorded_seconds,predicted_seconds\n"
                                    : "by,name,calls,seconds,flops,bytes_to_device,bytes_to_host\n";
   if (is_comparison) text = "by,name,before_calls,after_calls,before_seconds,after_seconds\n";
   for (const std::string dimension : Analysis::dimensions) {
+    if (dimension == "line") continue;
     for (const Json& row : tables.value("by_" + dimension, Json::array())) {
       text += dimension;
       for (const auto& [key, value] : row.items())

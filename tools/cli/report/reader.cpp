@@ -10,6 +10,7 @@
 #include "../progress.h"
 #include "../size.h"
 #include "config/values.h"
+#include "cpu/vendor.h"
 #include "hardware/emulation.h"
 #include "lapack/effort.h"
 #include "lines.h"
@@ -52,6 +53,7 @@ Totals totals_of(const Row& row) {
 void read_shape(const Row& row, ReportedCall& call) {
   call.routine = routine_of(row);
   call.totals = totals_of(row);
+  call.totals.calls = std::clamp<std::int64_t>(call.totals.calls, 1, 1L << 50);
   call.m = row.integer(Field::m);
   call.n = row.integer(Field::n);
   call.k = row.integer(Field::k);
@@ -128,6 +130,10 @@ class Reader {
       listener_.add_tile({&find(key)->second, std::string(row_.text(Field::stage)),
                           static_cast<int>(row_.integer(Field::device)), row_.number(Field::start),
                           row_.number(Field::seconds)});
+    } else if (type == "totals") {
+      add_level_2(find(key)->second);
+    } else if (type == "run") {
+      listener_.add_run(row_.number(Field::start_time), row_.number(Field::elapsed_seconds));
     } else if (type == "summary") {
       add_summary(find(key));
     } else {
@@ -151,9 +157,10 @@ class Reader {
     ReportedProcess& process = find(key)->second;
     process.program = name_in(Field::program);
     process.host = name_in(Field::host);
-    process.cpu_blas = row_.has(Field::cpu_blas_make)
-                           ? fmt::format("{} ({})", name_in(Field::cpu_blas_make), name_in(Field::cpu_blas))
-                           : name_in(Field::cpu_blas);
+    library_in(row_, process);
+    process.parent = row_.integer(Field::parent, 0);
+    process.vector_bits =
+        static_cast<int>(std::clamp<std::int64_t>(row_.integer(Field::vector_bits, 0), 0, 2048));
     process.processors =
         static_cast<int>(std::clamp<std::int64_t>(row_.integer(Field::processors, 0), 0, 8192));
     process.start_time = row_.number(Field::start_time, 0);
@@ -162,6 +169,29 @@ class Reader {
   void end(Processes::iterator process) {
     listener_.end(process->second);
     open_.erase(process);
+  }
+
+  /// The file is never opened: a report may come from anyone.
+  static const ReportedLibrary* library_in(const Row& row, ReportedProcess& process) {
+    constexpr std::size_t most_libraries = 32;
+    const std::string_view path = row.text(Field::cpu_blas, {}).substr(0, 256);
+    if (path.empty()) return nullptr;
+    auto found = std::ranges::find(process.libraries, path, &ReportedLibrary::path);
+    if (found == process.libraries.end()) {
+      if (process.libraries.size() == most_libraries) return nullptr;
+      found = process.libraries.insert(found, {std::string(path)});
+    }
+    if (found->make.empty() && row.has(Field::cpu_blas_make)) {
+      found->make = row.text(Field::cpu_blas_make).substr(0, 256);
+      found->model = cpu::model_described_by(found->make);
+    }
+    return &*found;
+  }
+
+  void add_level_2(ReportedProcess& process) {
+    process.elapsed_seconds = std::max(process.elapsed_seconds, row_.number(Field::elapsed_seconds));
+    listener_.add_level_2(process, row_.text(Field::routine).substr(0, 16),
+                          {row_.integer(Field::calls), row_.number(Field::seconds)});
   }
 
   void add_call(ReportedProcess& process) {
@@ -173,6 +203,8 @@ class Reader {
     call.known_reason = reason_named(call.reason);
     call.has_one_factor = row_.truth(Field::one_factor, false);
     call.caller = name_in(Field::caller);
+    call.line = name_in(Field::line);
+    call.library = library_in(row_, process);
     call.thread = row_.integer(Field::thread, 0);
     call.start = row_.number(Field::start, 0);
     call.predicted_gpu_seconds = row_.number(Field::predicted_gpu_seconds, 0);
@@ -224,9 +256,10 @@ class Reader {
     for (const Row& shape : row_.unlisted) {
       ReportedCall calls = unlisted_of(process);
       read_shape(shape, calls);
+      calls.library = library_in(shape, process);
       calls.is_inside = shape.truth(Field::is_inside, false);
       process.small_calls[calls.routine.index()].add(calls.totals);
-      if (calls.totals.calls > 0) listener_.add(calls);
+      listener_.add(calls);
     }
     for (const Row& group : row_.groups) {
       if (row_.integer(Field::unlisted_calls) == 0 ||
@@ -242,6 +275,7 @@ class Reader {
       listener_.add(rest);
     }
     process.elapsed_seconds = row_.number(Field::elapsed_seconds, process.elapsed_seconds);
+    process.scheduling = {row_.number(Field::running_seconds, 0), row_.number(Field::waiting_seconds, 0)};
     end(found);
   }
 

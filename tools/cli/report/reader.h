@@ -1,6 +1,7 @@
 // Reports as a stream of rows, read in bounded memory.
 #pragma once
 
+#include <list>
 #include <map>
 #include <optional>
 #include <string>
@@ -16,15 +17,26 @@ struct ReportedGpu {
   DeviceModel model;
 };
 
+struct ReportedLibrary {
+  std::string path;
+  std::string make{};  ///< Empty if the report does not say.
+  BlasModel model{};
+
+  std::string name() const { return make.empty() ? path : make + " (" + path + ")"; }
+};
+
 struct ReportedProcess {
   std::int64_t number = 0;  ///< Unlike pids, these are never the same twice.
   std::int64_t pid = 0;
   std::optional<int> rank;
   std::string program{};
   std::string host{};
-  std::string cpu_blas{};  ///< Its make, if the report has that, and its file.
+  std::list<ReportedLibrary> libraries{};
   std::string gpu{};
-  int processors = 0;  ///< 0 if the report does not say.
+  std::int64_t parent = 0;  ///< This and the next two are 0 if the report does not say.
+  int processors = 0;
+  int vector_bits = 0;
+  SchedulingTimes scheduling{};
   double start_time = 0;
   double elapsed_seconds = 0;
   bool has_offloaded = false;
@@ -52,6 +64,8 @@ struct ReportedCall {
   bool has_one_factor = false;
   std::array<char, 5> flags{};
   std::string_view caller;
+  std::string_view line;                     ///< Of a Python script.
+  const ReportedLibrary* library = nullptr;  ///< Null if the report does not say.
   std::int64_t thread = 0;
   double start = 0;
   std::optional<std::int64_t> threshold;
@@ -69,6 +83,12 @@ struct ReportedCall {
 
   std::string shape() const;
   std::string_view caller_or_program() const { return caller.empty() ? process->program : caller; }
+  /// What the user would know the caller by.
+  std::string_view origin() const { return line.empty() ? caller_or_program() : line; }
+  /// Whether blasoff can offload this routine, with this job, when the call is large enough.
+  bool is_offloadable() const {
+    return !is_only_timed(routine.family) && known_reason != Reason::unsupported_job;
+  }
 };
 
 struct ReportedTile {
@@ -84,6 +104,10 @@ class ReportListener {
   virtual ~ReportListener() = default;
   virtual void add(const ReportedCall& call) = 0;
   virtual void add_tile(const ReportedTile& /*tile*/) {}
+  virtual void add_level_2(const ReportedProcess& /*process*/, std::string_view /*routine*/,
+                           const Totals& /*totals*/) {}
+  /// The whole of a `blasoff run`, from a Unix time.
+  virtual void add_run(double /*start_time*/, double /*seconds*/) {}
   virtual void end(const ReportedProcess& /*process*/) {}
 };
 

@@ -7,14 +7,12 @@
 #include "../commands.h"
 #include "../config_update.h"
 #include "../outputs.h"
-#include "advice.h"
-#include "analysis.h"
 #include "compare.h"
 #include "config/suggestion.h"
 #include "config/values.h"
+#include "findings.h"
 #include "formats.h"
 #include "trace.h"
-#include "what_if.h"
 
 namespace blasoff::tools {
 namespace {
@@ -42,12 +40,23 @@ class Filter : public ReportListener {
     const bool passes = has_rank(*call.process) && routines_[call.routine.index()] &&
                         allows(options_.routes, name_of(call.route)) && allows(reasons_, call.reason) &&
                         (call.is_unlisted ? 0 : call.size) >= options_.least_size &&
-                        call.caller_or_program().find(options_.caller) != std::string::npos;
+                        (is_wanted_caller(call.caller_or_program()) || is_wanted_caller(call.line));
     has_refused = has_refused || !passes;
     if (passes) pass(&ReportListener::add, call);
   }
   void add_tile(const ReportedTile& tile) override {
     if (has_rank(*tile.process)) pass(&ReportListener::add_tile, tile);
+  }
+  void add_level_2(const ReportedProcess& process, std::string_view routine, const Totals& totals) override {
+    // Totals have no route, reason, caller or size, and no level-2 routine can be named.
+    const bool is_filtered = !options_.routines.empty() || !options_.routes.empty() || !reasons_.empty() ||
+                             !options_.caller.empty() || options_.least_size > 0;
+    has_refused = has_refused || is_filtered;
+    if (is_filtered || !has_rank(process)) return;
+    for (ReportListener* listener : listeners) listener->add_level_2(process, routine, totals);
+  }
+  void add_run(double start_time, double seconds) override {
+    for (ReportListener* listener : listeners) listener->add_run(start_time, seconds);
   }
   void end(const ReportedProcess& process) override {
     if (has_rank(process)) pass(&ReportListener::end, process);
@@ -62,7 +71,7 @@ class Filter : public ReportListener {
     for (std::string& word : words) {
       word = lower_case(word);
       Suggestion suggestion(word);
-      for (const std::string& name : names) suggestion.prepare(name);
+      for (const std::string& name : names) suggestion.consider(name);
       if (std::ranges::count(names, word) == 0)
         throw std::runtime_error(("there is no " + kind).append(" ").append(word).append(suggestion.text()));
     }
@@ -75,6 +84,9 @@ class Filter : public ReportListener {
   template <class Row>
   void pass(void (ReportListener::*take)(const Row&), const Row& row) const {
     for (ReportListener* listener : listeners) (listener->*take)(row);
+  }
+  bool is_wanted_caller(std::string_view name) const {
+    return name.find(options_.caller) != std::string::npos;
   }
   bool has_rank(const ReportedProcess& process) const {
     return allows(options_.ranks, process.rank.value_or(0));
@@ -102,10 +114,15 @@ std::vector<std::string> read_into(Filter& filter, const std::vector<std::string
   return notes;
 }
 
+std::string formatted(const Json& result, const std::string& format) {
+  if (format == "text") return as_text(result);
+  if (format == "csv") return as_csv(result);
+  return json_text(result, 1) + "\n";
+}
+
 void show_result(const Json& result, const std::string& format) {
-  finish(std::cout << (format == "text" ? as_text(result)
-                                        : (format == "csv" ? as_csv(result) : json_text(result, 1) + "\n")),
-         "the summary");
+  std::cout << formatted(result, format);
+  finish(std::cout, "the summary");
 }
 
 void compare(const ReportOptions& options) {
@@ -114,35 +131,32 @@ void compare(const ReportOptions& options) {
   std::array<Json, 2> runs;
   for (std::size_t i = 0; i < runs.size(); ++i) {
     Filter filter(options);
-    Analysis analysis(options.top);
-    filter.listeners = {&analysis};
+    Findings findings(options);
+    filter.listeners = {&findings};
     read_into(filter, {options.files[i]});
-    runs[i] = analysis.result();
+    runs[i] = findings.result();
     runs[i]["files"] = {options.files[i]};
     if (runs[i]["calls"] == 0) throw std::runtime_error(options.files[i] + " has no calls to compare");
   }
   show_result({{"compare", comparison_of(runs[0], runs[1])}}, options.format);
 }
 
-std::vector<std::string> verdict_of(const Analysis& analysis, const WhatIf& what_if, const Advice& advice,
-                                    bool is_filtered) {
-  RunFacts facts;
-  analysis.describe(facts);
-  what_if.describe(facts);
-  if (const auto settings = advice.verdict().settings; !settings.empty()) {
-    const Assignment& best = settings.front();
-    facts.advice = "`" + best.key + " = " + best.value + "` in [" + best.table + "], which is " +
-                   best.origin + "; --apply makes it";
+void apply_advice(const std::vector<Assignment>& settings) {
+  if (settings.empty()) {
+    std::cerr << "There is nothing to apply.\n";
+    return;
   }
-  std::vector<std::string> sentences = verdict_on(facts);
-  if (is_filtered) sentences.insert(sentences.begin(), "Only the calls that pass the filters count here.");
-  return sentences;
+  const ConfigUpdate update({});
+  std::cerr << update.changes(settings) + update.save(settings);
 }
 
 }  // namespace
 
 int report(const ReportOptions& options) {
-  if (options.compare) return compare(options), 0;
+  if (options.compare) {
+    compare(options);
+    return 0;
+  }
   std::vector<std::string> inputs = options.files;
   inputs.push_back(options.config);
   require_replaceable("--html", options.html, inputs);
@@ -153,36 +167,33 @@ int report(const ReportOptions& options) {
   if (options.files.empty()) throw std::runtime_error("a report file is required");
 
   Filter filter(options);
-  Analysis analysis(options.top);
-  Advice advice;
-  WhatIf what_if(scenario_for(options));
+  Findings findings(options);
   std::optional<Trace> trace;
-  filter.listeners = {&analysis, &advice, &what_if};
+  filter.listeners = {&findings};
   std::ofstream page = create(options.html);
   std::ofstream events = create(options.trace);
   if (events.is_open()) filter.listeners.push_back(&trace.emplace(events));
   const auto notes = read_into(filter, options.files);
 
-  Json result = analysis.result();
+  Json result = findings.result();
   result["files"] = options.files;
   result["notes"] = notes;
-  result["advice"] = advice.text();
-  const std::vector<std::string> none =
-      filter.has_refused ? std::vector<std::string>{"There are no calls to show."} : why_no_call_was_seen();
-  result["verdict"] = result["calls"] == 0 ? none : verdict_of(analysis, what_if, advice, filter.has_refused);
+  if (filter.has_refused && findings.is_empty()) {
+    result["verdict"] = Json::array({"There are no calls to show."});
+  } else if (filter.has_refused) {
+    result["verdict"].insert(result["verdict"].begin(), "Only the calls that pass the filters count here.");
+  }
   if (trace) {
     trace->finish();
     finish(events, options.trace);
   }
-  if (page.is_open()) finish(page << as_html(result, analysis.sample(), what_if.result()), options.html);
-  if (options.what_if) result["what_if"] = what_if.result();
-  show_result(result, options.format);
-  if (const auto settings = advice.verdict().settings; options.apply && settings.empty()) {
-    std::cerr << "There is nothing to apply.\n";
-  } else if (options.apply) {
-    const ConfigUpdate update({});
-    std::cerr << update.changes(settings) + update.save(settings);
+  if (page.is_open()) {
+    page << as_html(result, findings.analysis.sample(), findings.what_if.result());
+    finish(page, options.html);
   }
+  if (options.what_if) result["what_if"] = findings.what_if.result();
+  show_result(result, options.format);
+  if (options.apply) apply_advice(findings.advice.verdict().settings);
   return 0;
 }
 

@@ -62,8 +62,11 @@ class RowHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, RowHan
     return ++depth_ <= most_depth && (list_ == nullptr || list_->size() <= most_items);
   }
   bool StartArray() {
-    if (depth_ == 1)
-      list_ = field_ == Field::groups ? &top_.groups : (field_ == Field::unlisted ? &top_.unlisted : nullptr);
+    if (depth_ == 1) {
+      list_ = nullptr;
+      if (field_ == Field::groups) list_ = &top_.groups;
+      if (field_ == Field::unlisted) list_ = &top_.unlisted;
+    }
     return keep(Kind::list, {}) && ++depth_ <= most_depth;
   }
   bool EndObject(Size) {

@@ -15,6 +15,12 @@ std::vector<std::string> gpu_preset_names() {
   return names;
 }
 
+Scenario scenario_of_preset(const std::string& name) {
+  static const Config defaults = make_config({});
+  const Preset& preset = preset_named(name);
+  return {defaults, {preset.title, 1, preset.model}};
+}
+
 Scenario scenario_for(const ReportOptions& options) {
   const bool is_named = !options.gpu.empty();
   const Preset& preset = preset_named(is_named ? options.gpu : "h100");
@@ -25,10 +31,13 @@ Scenario scenario_for(const ReportOptions& options) {
       is_named ? Reading{}
                : read_tuned_rates(own ? std::optional(kind_of_gpu(own->name, own->model)) : std::nullopt);
   const ConfigFile file = read_config_file();
-  Config config = options.config.empty() ? load_config(file, options.settings, tuned)
+  Config config = options.config.empty() ? load_config(file, options.settings, tuned,
+                                                       options.variables.value_or(read_variables()))
                                          : make_config(read_config_file(options.config).reading,
                                                        options.settings, std::array{file.site, tuned});
   if (options.what_if && !config.warnings.empty()) throw std::runtime_error(config.warnings.front());
+  // A verdict says what a GPU would gain, even to someone who has turned offload off to measure the CPU.
+  if (!options.what_if && config.process.mode == Mode::cpu) config = make_config({});
   if (own && own->name == simulated_device_name) {
     const auto* like = std::ranges::find_if(presets, [&](const Preset& each) {
       return each.model.capability == gpu.model.capability &&

@@ -16,4 +16,7 @@ struct Scenario {
 /// Without `--gpu`, the GPU is the report's own, or else an H100.
 Scenario scenario_for(const ReportOptions& options);
 
+/// One such card, on default settings.
+Scenario scenario_of_preset(const std::string& name);
+
 }  // namespace blasoff::tools

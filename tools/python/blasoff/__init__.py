@@ -4,9 +4,10 @@ import blasoff
 blasoff.install()
 """
 
-from ._library import install, version
+from ._library import version
 from ._notebook import load_ipython_extension
 from ._profile import Profile, profile
 from ._settings import Change, configure
+from ._workers import install
 
 __all__ = ["Change", "Profile", "configure", "install", "load_ipython_extension", "profile", "version"]

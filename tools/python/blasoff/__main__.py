@@ -26,15 +26,21 @@ def main() -> None:
     )
     for flag in ("--threshold", "--mode", "--report"):
         parser.add_argument(flag, help="as for blasoff run")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="as for blasoff run")
     parser.add_argument("-q", "--quiet", action="store_true", help="print no summary at the end")
     for flag, meaning in (("-m", "a module"), ("-c", "a line of code")):
         parser.add_argument(flag, nargs=argparse.REMAINDER, help=f"run {meaning}, as python does")
     parser.add_argument("script", nargs=argparse.REMAINDER, help="the script and its arguments")
     given = parser.parse_args()
-    words = (["-m"] + given.m if given.m else ["-c"] + given.c if given.c else []) + given.script
+    words = given.script
+    if given.m:
+        words = ["-m"] + given.m + words
+    elif given.c:
+        words = ["-c"] + given.c + words
     if not words:
         parser.error("name a script")
     flags = [f"--{key}={getattr(given, key)}" for key in ("threshold", "mode", "report") if getattr(given, key)]
+    flags += [f"--set={setting}" for setting in given.set]
     _become_blasoff(["run"] + flags + ["--quiet"] * given.quiet + ["--", sys.executable] + words)
 
 

@@ -23,10 +23,5 @@ def library() -> ctypes.CDLL:
     return loaded
 
 
-def install() -> None:
-    """Offloads this process's large calls from now on. It works before or after `import numpy`, and lasts."""
-    library()
-
-
 def version() -> str:
     return str(library().blasoff_version().decode())

@@ -3,14 +3,17 @@
 import shlex
 from typing import Any
 
-from ._library import install
 from ._profile import profile
 from ._settings import configure
+from ._workers import install
 
 
 def load_ipython_extension(shell: Any) -> None:
     def blasoff(line: str, cell: str) -> None:
-        """Runs the cell, and shows what ran where and why. Settings for it may follow: %%blasoff threshold=1000"""
+        """Runs the cell, and shows what ran where and why, with a verdict. Settings for it may follow:
+
+        %%blasoff threshold=1000 lapack.mode=cpu
+        """
         from IPython.display import display
 
         keys = dict(word.partition("=")[::2] for word in shlex.split(line, comments=True))

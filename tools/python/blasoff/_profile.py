@@ -1,18 +1,37 @@
 """The calls that some part of a program makes."""
 
+import collections
 import html
 import json
 import os
+import subprocess
 import tempfile
-from typing import Any, Dict, List
+import time
+from pathlib import Path
+from typing import Any, Dict, List, Optional, Union
 
-from ._library import library
+from . import _workers
+from ._library import installed, library
 
 _HEADINGS = ["routine", "ran on", "calls", "seconds", "why"]
+_TOTALS = ("calls", "seconds", "flops", "bytes_to_device", "bytes_to_host")
+_MOST_LINES = 5
+
+
+def _merged(groups: List[Dict[str, Any]]) -> List[Dict[str, Any]]:
+    """One group for each routine, route and reason, from those of several processes."""
+    merged: Dict[Any, Dict[str, Any]] = {}
+    for group in groups:
+        key = group["routine"], group["route"], group["reason"]
+        if key in merged:
+            merged[key].update({total: merged[key][total] + group[total] for total in _TOTALS})
+        else:
+            merged[key] = {name: group[name] for name in ("routine", "route", "reason") + _TOTALS}
+    return list(merged.values())
 
 
 class Profile:
-    """After its `with` block, `calls` has the report's `call` rows, from every thread of the process.
+    """After its `with` block, `calls` has the report's `call` rows, from every thread and worker of the process.
 
     Calls below the threshold, after the first 10,000, are only counted in `groups`.
     """
@@ -20,14 +39,19 @@ class Profile:
     def __init__(self) -> None:
         self.calls: List[Dict[str, Any]] = []
         self.groups: List[Dict[str, Any]] = []
+        self._report = b""
+        self._has_level_2 = False
+        self._summary: Optional[Dict[str, Any]] = None
 
     def __enter__(self) -> "Profile":
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._pid = os.getpid()
+        self._start_time = time.time()
         self._number = library().blasoff_begin_profile(b"/proc/self/fd/%d" % self._file.fileno())
         if not self._number:
             self._file.close()
             raise RuntimeError("too many profiles are under way")
+        self._key = _workers.share("profile", _workers.place_of(self._file), self._number)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -35,11 +59,43 @@ class Profile:
             if self._pid != os.getpid():
                 return  # A forked child shares the file's position with its parent.
             library().blasoff_end_profile(self._number)
-            rows = [json.loads(line) for line in self._file if line.endswith(b"\n")]
+            seconds = time.time() - self._start_time
+            _workers.withdraw(self._key)
+            lines = [line for line in self._file if line.endswith(b"\n")]
+        run = {"type": "run", "pid": self._pid, "rank": None, "start_time": self._start_time, "elapsed_seconds": seconds}
+        self._report = b"".join(lines) + json.dumps(run, separators=(",", ":")).encode() + b"\n"
+        self._summary = None
+        rows = [json.loads(line) for line in lines]
+        self._has_level_2 = any(row["type"] == "totals" for row in rows)
         self.calls = [row for row in rows if row["type"] == "call"]
-        self.groups = [group for row in rows if row["type"] == "summary" for group in row["groups"]]
+        summaries = [row for row in rows if row["type"] == "summary"]
+        # A worker that was ended before the profile has no summary.
+        summed = {row["pid"] for row in summaries}
+        others = [dict(call, calls=1) for call in self.calls if call["pid"] not in summed]
+        self.groups = _merged([group for row in summaries for group in row["groups"]] + others)
 
-    def _lines(self) -> List[List[str]]:
+    def save(self, path: Union[str, "os.PathLike[str]"]) -> None:
+        """Writes a report, for `blasoff report`."""
+        Path(path).write_bytes(self._report)
+
+    @property
+    def summary(self) -> Dict[str, Any]:
+        """What `blasoff report --format json` gives for the profile."""
+        if self._summary is None:
+            with tempfile.NamedTemporaryFile(suffix=".jsonl") as file:
+                self.save(file.name)
+                words = [str(installed("bin/blasoff")), "report", "--format", "json", file.name]
+                self._summary = dict(json.loads(subprocess.check_output(words)))
+        return self._summary
+
+    @property
+    def verdict(self) -> List[str]:
+        """The sentences with which `blasoff report` begins."""
+        if not self.groups and not self._has_level_2:
+            return ["No level-3 BLAS or LAPACK call was made."]
+        return list(self.summary["verdict"])
+
+    def _table(self) -> List[List[str]]:
         def why(reason: str) -> str:
             return f"{reason}: {library().blasoff_meaning(reason.encode()).decode()}"
 
@@ -48,25 +104,28 @@ class Profile:
             for group in sorted(self.groups, key=lambda group: -group["seconds"])
         ]
 
-    def _note(self) -> str:
-        if any(call.get("device_name") == "cudasim" for call in self.calls):
-            return "SIMULATED: the device was cudasim, so these are not GPU timings."
-        return "" if self.groups else "No level-3 BLAS or LAPACK call was made."
+    def _notes(self) -> List[str]:
+        seconds: Dict[Any, float] = collections.defaultdict(float)
+        for call in self.calls:
+            if "line" in call:
+                seconds[call["line"], call["routine"]] += call["seconds"] + call.get("inner_seconds", 0)
+        slowest = sorted(seconds, key=lambda key: -seconds[key])[:_MOST_LINES]
+        return [f"{seconds[line, routine]:.4f} s in {routine} from {line}" for line, routine in slowest] + self.verdict
 
     def __repr__(self) -> str:
-        lines = ["{:8} {:9} {:>8} {:>10}  {}".format(*line) for line in [_HEADINGS] + self._lines()]
-        return "\n".join((lines if self.groups else []) + [self._note()]).strip("\n")
+        table = ["{:8} {:9} {:>8} {:>10}  {}".format(*line) for line in [_HEADINGS] + self._table()]
+        return "\n".join((table if self.groups else []) + self._notes())
 
     def _repr_html_(self) -> str:
         def row(tag: str, cells: List[str]) -> str:
             inner = "".join(f'<{tag} style="text-align: left">{html.escape(cell)}</{tag}>' for cell in cells)
             return f"<tr>{inner}</tr>"
 
-        body = "".join(row("td", line) for line in self._lines())
+        body = "".join(row("td", line) for line in self._table())
         table = f"<table><thead>{row('th', _HEADINGS)}</thead><tbody>{body}</tbody></table>" if self.groups else ""
-        return table + (f"<p>{self._note()}</p>" if self._note() else "")
+        return table + "<p>" + "<br>".join(html.escape(note) for note in self._notes()) + "</p>"
 
 
 def profile() -> Profile:
-    """For a `with` block. It installs blasoff, and prints as a table of what ran where and why."""
+    """For a `with` block. It installs blasoff, and prints as a table of what ran where and why, with a verdict."""
     return Profile()

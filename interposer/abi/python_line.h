@@ -1,0 +1,17 @@
+// The line of the user's Python script that made a call. The calling library alone would be NumPy or SciPy.
+#pragma once
+
+#include "runtime/dispatch.h"
+
+namespace blasoff {
+
+/// Leaves the record as it is unless this thread runs Python code, and its frames are safe to read.
+void note_python_line(Record& record);
+
+/// Stops the call's clock and reports it, with its line if it is large.
+inline void end_call(Record& record, const Routing& routing) {
+  if (stop_clock(record, routing)) note_python_line(record);
+  report_call(record, routing);
+}
+
+}  // namespace blasoff

@@ -1,0 +1,14 @@
+// How long this process's threads have run, and how long they have waited for a core.
+#pragma once
+
+namespace blasoff {
+
+struct SchedulingTimes {
+  double running_seconds = 0;
+  double waiting_seconds = 0;
+};
+
+/// The sums over the threads that are alive. They are 0 on a kernel that keeps no such counts.
+SchedulingTimes scheduling_times();
+
+}  // namespace blasoff

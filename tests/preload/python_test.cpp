@@ -1,0 +1,105 @@
+// The Python package's verdicts, script lines and workers.
+#include "support/catch.h"
+#include "support/summaries.h"
+
+using namespace test;
+
+namespace {
+
+Sandbox with_package() {
+  return Sandbox(
+      {{"LD_PRELOAD", ""}, {"BLASOFF_REPORT", ""}, {"PYTHONPATH", root() / "share/blasoff/python"}});
+}
+
+}  // namespace
+
+TEST_CASE("A profile and a cell give the verdict that blasoff report gives for the saved profile") {
+  NEEDS_DEVICE();
+  NEEDS_PLAIN_BUILD();
+  const Sandbox sandbox = with_package();
+  const Outcome outcome = sandbox.succeed({"/usr/bin/python3", "-c", R"(
+import numpy as np, blasoff, IPython
+a = np.ones((300, 300))
+with blasoff.profile() as p:
+    a @ (a + 1), a @ a[0]
+p.save("saved.jsonl")
+print(p)
+shell = IPython.InteractiveShell.instance(user_ns={"a": a, "np": np})
+shell.run_line_magic("load_ext", "blasoff")
+shell.run_cell_magic("blasoff", "lapack.threshold=9", 'x = np.linalg.inv(a + np.eye(300))')
+)"},
+                                          {{"HOME", sandbox.folder()}});
+  const Json saved = summary(sandbox, {"saved.jsonl"});
+  CHECK(saved["calls"] == 1);
+  CHECK(saved["level_2"][0]["calls"] == 1);
+  CHECK(contains(outcome.out, verdict_in(saved)));
+  CHECK(occurrences(outcome.out, "With a GPU like") == 2);
+  CHECK(contains(outcome.out, "dgesv    gpu"));
+}
+
+TEST_CASE("Large calls are named by the line of the script that made them") {
+  NEEDS_PLAIN_BUILD();
+  const Sandbox sandbox = with_package();
+  sandbox.write("my <script>.py", R"(import threading, numpy as np, scipy.linalg
+a = np.random.default_rng(1).random((400, 400))
+def factor():
+    scipy.linalg.lu_factor(a)
+a @ (a + 1)
+thread = threading.Thread(target=factor); thread.start(); thread.join()
+a[:9, :9] @ a[:9, 1:10]
+def forever():
+    while True: a @ (a + 1)
+if __import__("sys").argv[1:]: threading.Thread(target=forever, daemon=True).start(); factor()
+)");
+  const Outcome outcome = sandbox.succeed({"/usr/bin/python3", "-m", "blasoff", "--set", "report=r", "--set",
+                                           "dgemm.mode=cpu", "my <script>.py"});
+  const Rows calls = read_rows(sandbox.folder() / "r").where("type", "call");
+  REQUIRE(calls.size() == 3);
+  CHECK(calls[0]["line"].ends_with("my <script>.py:5"));
+  CHECK(calls[1]["line"].ends_with("my <script>.py:4"));
+  CHECK(!calls[2].has("line"));
+  CHECK(contains(outcome.err, "my <script>.py:4\n"));
+  CHECK(contains(sandbox.succeed({command(), "report", "r"}).out, "\nmy <script>.py:5 "));
+  // Python ends a daemon thread as it asks for the GIL.
+  for (int i = 0; i < 3; ++i)
+    sandbox.succeed({"/usr/bin/python3", "-m", "blasoff", "my <script>.py", "daemon"},
+                    {{"OPENBLAS_NUM_THREADS", "1"}});
+}
+
+TEST_CASE("install() reaches workers with their settings and rows, and no other child program") {
+  NEEDS_DEVICE();
+  NEEDS_PLAIN_BUILD();
+  const std::string kind = GENERATE("fork", "spawn", "forkserver", "joblib");
+  CAPTURE(kind);
+  const Sandbox sandbox = with_package();
+  sandbox.write("pool.py", R"(
+import multiprocessing, os, subprocess, sys, numpy as np
+
+def work(n):
+    return float((np.ones((n, n)) @ np.ones((n, n + 1))).sum())
+
+if __name__ == "__main__":
+    environment = dict(os.environ)
+    import blasoff
+    blasoff.install()
+    first = blasoff.configure(threshold=40)
+    if sys.argv[1] == "joblib":
+        from joblib import Parallel, delayed
+        each = lambda sizes: Parallel(2)(delayed(work)(n) for n in sizes)
+    else:
+        pool = multiprocessing.get_context(sys.argv[1]).Pool(2)
+        each = lambda sizes: pool.map(work, sizes)
+    def routes():
+        with blasoff.profile() as p:
+            assert each([30, 50]) == [27900, 127500]
+        assert os.getpid() not in [call["pid"] for call in p.calls] and sum(g["calls"] for g in p.groups) == 2
+        print(*(call["route"] for call in sorted(p.calls, key=lambda call: call["k"])))
+    routes()
+    with blasoff.configure(threshold=20):
+        routes()
+    first.undo()
+    routes()
+    assert dict(os.environ) == environment and b"blasoff" not in subprocess.check_output(["cat", "/proc/self/maps"])
+)");
+  CHECK(sandbox.succeed({"/usr/bin/python3", "pool.py", kind}).out == "cpu gpu\ngpu gpu\ncpu cpu\n");
+}
