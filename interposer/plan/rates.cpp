@@ -52,8 +52,8 @@ void add_cpu_rates(Rates& rates, Precision precision, const Settings& settings, 
   rates.cpu_is_exact = settings.cpu_rate.has_value();
   if (!settings.cpu_rate) return;
   rates.cpu = *settings.cpu_rate;
-  // No real machine does more flops than this for each byte that its memory gives.
-  constexpr double most_flops_per_byte = 32;
+  // A CPU that is this fast has a memory to match. Guessing that too slow would offload calls at a loss.
+  constexpr double most_flops_per_byte = 16;
   rates.cpu_memory = std::max(rates.cpu_memory, rates.cpu / most_flops_per_byte);
 }
 

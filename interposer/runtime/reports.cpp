@@ -28,7 +28,10 @@ Report& Reports::for_verdict() {
 
 void Reports::flush_level_2() {
   level_2.take_each([&](std::string_view routine, const Totals& totals, const char* cpu_blas) {
-    if (tally_ != nullptr) tally_->has_seen_calls = true;
+    if (tally_ != nullptr) {
+      tally_->has_seen_calls = true;
+      if (any()) tally_->has_small_calls = true;
+    }
     const Record library{.cpu_blas = cpu_blas, .start = Clock::now()};
     for_each([&](Report& report) { report.add_level_2(routine, totals, library); });
   });

@@ -79,6 +79,12 @@ TEST_CASE("A faster CPU library comes first, and the cards are judged against it
   CHECK(card_in(reference, "h100")["long_run_speedup"] > 20);
 
   CHECK(contains(verdict_in(result_for("OpenBLAS 0.3.3, kernel Prescott", 6)), "cpu_blas=libopenblas.so.0"));
+  sandbox.write("r", beginning(2) +
+                         on_library(call_row(0, 4000, "cpu", 6), "/usr/lib/libblas.so.3",
+                                    "OpenBLAS 0.3.21, kernel Prescott") +
+                         ending_after(7));
+  CHECK(summary(sandbox, {"r"})["faster_cpu_blas"]["how"].get<std::string>().ends_with(
+      "Set `OPENBLAS_CORETYPE=SkylakeX` to get them."));
   CHECK(result_for("OpenBLAS 0.3.30, kernel SkylakeX", 6)["faster_cpu_blas"].is_null());
 }
 
@@ -97,6 +103,11 @@ TEST_CASE("Each of several CPU libraries is named with its share") {
   const Json result = summary(sandbox, {"r"});
   CHECK(result["cpu_blas"].size() == 2);
   CHECK(contains(verdict_in(result), "MKL 2 (/b/liby.so) 75%, BLIS 1 (/a/libx.so) 25%"));
+
+  sandbox.write("r", on_library(call_row(0, 500, "cpu", 1), "/a/libblas.so", "BLIS 1") +
+                         on_library(call_row(0, 500, "cpu", 3), "/a/liblapack.so", "BLIS 1") +
+                         ending_after(5));
+  CHECK(!contains(verdict_in(summary(sandbox, {"r"})), "several"));
 }
 
 TEST_CASE("Advice counts the start of CUDA and cuSOLVER, and its flags can be typed") {

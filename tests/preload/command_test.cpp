@@ -49,7 +49,7 @@ TEST_CASE("blasoff run ends with a summary, unless it is to be quiet") {
   const std::string matmul = root() / "examples/matmul";
   const std::string offloaded =
       err("--threshold=50", {"sh", "-c", "\"$0\" 50; \"$0\" 60; \"$0\" 40", matmul});
-  CHECK(offloaded.starts_with("blasoff: Large BLAS and LAPACK calls took "));
+  CHECK(contains(offloaded, "\nblasoff: Large BLAS and LAPACK calls took "));
   CHECK(contains(offloaded, "\nblasoff: 6 calls on the GPU: "));
   CHECK(contains(offloaded, "SIMULATED (above_threshold"));
   CHECK(contains(err("--mode=gpu", {client("lifecycle"), "crash"}), "1 call on the GPU"));

@@ -17,7 +17,7 @@ TEST_CASE("Hard matrices get results as accurate as the CPU's, and no device is 
   const Outcome outcome =
       sandbox.succeed(python_program("hard_matrices.py", words), {{"LD_LIBRARY_PATH", reference}});
   const Rows rows = lapack_rows(outcome);
-  CHECK(rows.where("route", "gpu").distinct("routine").size() == 116);
+  CHECK(rows.where("route", "gpu").distinct("routine").size() == 120);
   for (const char* reason : {"nearly_singular", "graded", "nonzero_info"})
     CHECK(!rows.where("reason", reason).empty());
   for (const char* reason : {"verify_failed", "device_retired", "inaccurate"}) {

@@ -73,7 +73,7 @@ TEST_CASE("install() reaches workers with their settings and rows, and no other 
   CAPTURE(kind);
   const Sandbox sandbox = with_package();
   sandbox.write("pool.py", R"(
-import multiprocessing, os, subprocess, sys, numpy as np
+import joblib, multiprocessing, os, subprocess, sys, numpy as np
 
 def work(n):
     return float((np.ones((n, n)) @ np.ones((n, n + 1))).sum())
@@ -84,8 +84,7 @@ if __name__ == "__main__":
     blasoff.install()
     first = blasoff.configure(threshold=40)
     if sys.argv[1] == "joblib":
-        from joblib import Parallel, delayed
-        each = lambda sizes: Parallel(2)(delayed(work)(n) for n in sizes)
+        each = lambda sizes: joblib.Parallel(2)(joblib.delayed(work)(n) for n in sizes)
     else:
         pool = multiprocessing.get_context(sys.argv[1]).Pool(2)
         each = lambda sizes: pool.map(work, sizes)

@@ -129,7 +129,7 @@ TEST_CASE("The cost model starts CUDA only when the savings would pay for it") {
   CHECK(outcome.calls[0]["reason"] == "start_not_earned");
   CHECK(outcome.calls[0].number("predicted_cpu_seconds") == 2 * 125 * 125 * 125 / 1.6e7);
   CHECK(outcome.calls.back()["reason"] == "gpu_faster");
-  CHECK(sandbox.succeed(calls_of_size("125")).cudasim.number("calls") == 0);
+  CHECK(sandbox.succeed(calls_of_size("125"), {{"BLASOFF_CPU_RATE", "4e7"}}).cudasim.number("calls") == 0);
 }
 
 TEST_CASE("A card with slow FP64 and no emulation keeps dgemm on a fast CPU, and still takes sgemm") {

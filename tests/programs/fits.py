@@ -21,10 +21,13 @@ for label, a, b in (("tall", tall, y), ("collinear", collinear, y), ("wide", tal
 for driver in ("gelsd", "gelss", "gelsy"):
     for label, a in (("tall", tall), ("collinear", collinear)):
         show(f"{driver}, {label}", *scipy.linalg.lstsq(a, y, cond=1e-10, lapack_driver=driver)[:3])
+    # Rounding decides the rank here, so only the program's own LAPACK can give its usual answer.
+    show(f"{driver}, at SciPy's cutoff", *scipy.linalg.lstsq(collinear, y, lapack_driver=driver)[:3])
 for matrix in (square, square + 1j * square.T**2):
     values, vectors = np.linalg.eig(matrix)
     show("eig", np.sort(abs(values)), vectors * values @ np.linalg.inv(vectors))
 show("symmetric", scipy.linalg.solve(square + square.T, y[:120], assume_a="sym"))
 if importlib.util.find_spec("sklearn"):
-    model = importlib.import_module("sklearn.linear_model").LinearRegression().fit(collinear, y)
-    show("LinearRegression", model.coef_, model.intercept_, model.rank_)
+    for a in (tall, collinear):
+        model = importlib.import_module("sklearn.linear_model").LinearRegression().fit(a, y)
+        show("LinearRegression", model.coef_, model.intercept_, model.rank_)

@@ -148,6 +148,11 @@ Sandbox::Sandbox(Variables settings) : variables_(std::move(settings)) {
       {"TSAN_OPTIONS", "halt_on_error=1:die_after_fork=0:atexit_sleep_ms=0:suppressions='" SOURCE_ROOT
                        "/tests/support/tsan-suppressions.txt'"},
   });
+#ifdef __x86_64__
+  // On a processor that is newer than itself, OpenBLAS takes its oldest kernels, whose ctrsm can crash.
+  if (__builtin_cpu_supports("avx2"))
+    variables_.insert({"OPENBLAS_CORETYPE", __builtin_cpu_supports("avx512vl") ? "SkylakeX" : "Haswell"});
+#endif
 }
 
 Sandbox::~Sandbox() { remove_all(base_); }

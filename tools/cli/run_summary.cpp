@@ -43,6 +43,7 @@ std::vector<std::string> lines_by_reason(const Tally& tally) {
 std::vector<std::string> lines_by_script_line(const Json& result) {
   std::vector<std::string> lines;
   for (const Json& row : result["by_line"]) {
+    if (row["name"] == "(others)") continue;
     lines.push_back(fmt::format("{:.3f} s in {} call{} from {}", row["seconds"].get<double>(),
                                 row["calls"].dump(), row["calls"] == 1 ? "" : "s", plain_text(row["name"])));
   }

@@ -55,6 +55,12 @@ void say_gain(const RunFacts& facts, Sentences& sentences) {
     return;
   }
   const auto& [gpu, speedup, low, high, long_run] = facts.prediction;
+  if (std::max(std::abs(speedup - 1), std::abs(long_run - 1)) < 0.005) {
+    sentences.push_back(fmt::format(
+        "With a GPU like the {}, this run is predicted to be no faster, and nor is a long run of its kind.",
+        gpu));
+    return;
+  }
   const std::string range = high - low >= 0.01 ? fmt::format(" ({:.2f} to {:.2f})", low, high) : "";
   sentences.push_back(
       fmt::format("With a GPU like the {}, this run is predicted to be {}{}, and a long run of its kind {}.",
@@ -106,8 +112,9 @@ void say_shares(const RunFacts& facts, Sentences& sentences) {
   if (offloadable > 0.99) {
     sentences.emplace_back("The rest of the run sets next to no limit on what a GPU could gain.");
   } else {
-    sentences.push_back(fmt::format("So no GPU could make this run more than {:.3g} times as fast{}.",
-                                    1 / (1 - offloadable),
+    const std::string most =
+        offloadable < 0.005 ? "faster" : fmt::format("more than {:.3g} times as fast", 1 / (1 - offloadable));
+    sentences.push_back(fmt::format("So no GPU could make this run {}{}.", most,
                                     facts.has_small_calls ? "" : " through those calls"));
   }
   if (facts.libraries.size() > 1)

@@ -90,6 +90,23 @@ bool has_clearly_full_rank(const Problem& p) {
   return value(p.k - 1) > (1.001 * cutoff_of(p) + 32 * epsilon_of(p.precision())) * value(0);
 }
 
+/// SciPy's default cutoff is at the level of rounding. A dependent column then counts or does not by the last
+/// bits of R, and the solution changes wholly with it. Only the CPU's own QR gives the CPU's answer.
+bool may_rounding_decide_rank(const Problem& p) { return cutoff_of(p) < 64 * epsilon_of(p.precision()); }
+
+/// Fetches R, and refuses the call if rounding would decide its rank. gels has no cutoff, so it needs full
+/// rank.
+View fetch_checked_r(const Problem& p, const View& factors, Recipe& recipe) {
+  const View r = recipe.fetch_to_scratch(r_in(factors));
+  const Scan& of_r = recipe.last_scan();
+  recipe.on_host([&p, &of_r, r](const HostContext&) {
+    const bool has_dependent_column =
+        of_r.largest == 0 || has_pivot_near_zero(p.precision(), r, of_r.largest);
+    if (has_dependent_column && may_rounding_decide_rank(p)) throw Refusal{Reason::nearly_singular};
+  });
+  return r;
+}
+
 class LeastSquares : public OffloadedRow {
  public:
   void shape(Problem& p) const override {
@@ -153,12 +170,7 @@ class Gels final : public LeastSquares {
       solution = qr.least_norm_solution(p, recipe);
     }
     const View factors = p.m < p.n ? recipe.adjoint_of(qr.factors, qr.sent) : qr.factors;
-    const View r = recipe.fetch_to_scratch(r_in(qr.factors));
-    const Scan& of_r = recipe.last_scan();
-    recipe.on_host([&p, &of_r, r](const HostContext&) {
-      if (of_r.largest == 0 || has_pivot_near_zero(p.precision(), r, of_r.largest))
-        throw Refusal{Reason::nearly_singular};
-    });
+    fetch_checked_r(p, qr.factors, recipe);
     recipe.fetch(p.a, factors);
     recipe.fetch(p.b, solution);
   }
@@ -213,7 +225,8 @@ class Gelsd final : public LeastSquares {
       Scan of_solution;
       of_solution.add(p.precision(), own_solution);
       has_full_rank = has_clearly_full_rank(p) && std::isfinite(of_solution.largest);
-      if (!has_full_rank && p.m < p.n) throw Refusal{Reason::nearly_singular};
+      if (!has_full_rank && (p.m < p.n || may_rounding_decide_rank(p)))
+        throw Refusal{Reason::nearly_singular};
     });
     View own_r;
     if (qr.is_overdetermined) {
@@ -241,7 +254,7 @@ class FinishedOnCpu : public LeastSquares {
   void plan(const Problem& p, Recipe& recipe) const override {
     DeviceQr qr(p, recipe);
     qr.factor(p, recipe);
-    const View r = recipe.fetch_to_scratch(r_in(qr.factors));
+    const View r = fetch_checked_r(p, qr.factors, recipe);
     recipe.fetch(p.b, qr.c);
     const auto finish = [&p, r](const CpuLapackCalls& cpu) { solve_square_problem_on_cpu(p, r, cpu); };
     recipe.close_with(CpuStep{finish, effort_of(problem_of_shape(p.routine, p.n, p.n, p.n, p.nrhs))});

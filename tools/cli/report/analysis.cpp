@@ -116,22 +116,32 @@ void Analysis::end(const ReportedProcess& process) {
   note("cpu_blas", "");
   for (const ReportedLibrary& library : process.libraries) {
     note("cpu_blas", library.name());
-    if (!library.make.empty() && library_names_.size() < most_keys)
-      library_names_[library.path] = library.name();
+    if (!library.make.empty() && library_makes_.size() < most_keys)
+      library_makes_[library.path] = library.make;
   }
+}
+
+// A BLAS and a LAPACK of one make in one folder are one library, which goes by the name of its first file.
+std::vector<std::pair<std::string, Totals>> Analysis::groups_by_library() const {
+  std::vector<std::pair<std::string, Totals>> groups;
+  std::map<std::string, std::size_t> places;
+  for (const auto& [path, totals] : by_library_) {
+    const auto known = library_makes_.find(path);
+    const ReportedLibrary library{path, known != library_makes_.end() ? known->second : ""};
+    const std::string key = library.make.empty() ? path : library.make + path.substr(0, path.rfind('/'));
+    const auto [place, is_new] = places.try_emplace(key, groups.size());
+    if (is_new) groups.emplace_back(library.name(), Totals{});
+    groups[place->second].second.add(totals);
+  }
+  return groups;
 }
 
 std::vector<std::pair<std::string, Totals>> Analysis::groups_of(std::string_view dimension) const {
   if (dimension == "reason") return {by_reason_.begin(), by_reason_.end()};
   if (dimension == "caller") return {by_caller_.begin(), by_caller_.end()};
   if (dimension == "line") return {by_line_.begin(), by_line_.end()};
+  if (dimension == "cpu_blas") return groups_by_library();
   std::vector<std::pair<std::string, Totals>> groups;
-  if (dimension == "cpu_blas") {
-    for (const auto& [path, totals] : by_library_) {
-      const auto named = library_names_.find(path);
-      groups.emplace_back(named != library_names_.end() ? named->second : path, totals);
-    }
-  }
   for (std::size_t i = 0; dimension == "routine" && i < by_routine_.size(); ++i)
     groups.emplace_back(Routine::at(i).name(), by_routine_[i]);
   for (std::size_t i = 0; dimension == "route" && i < by_route_.size(); ++i)

@@ -52,6 +52,7 @@ class Analysis : public ReportListener {
   };
 
   std::vector<std::pair<std::string, Totals>> groups_of(std::string_view dimension) const;
+  std::vector<std::pair<std::string, Totals>> groups_by_library() const;
   void keep(const ReportedCall& call);
   Json table(std::size_t dimension) const;
   Json describe(const Kept& kept) const;
@@ -67,7 +68,7 @@ class Analysis : public ReportListener {
   std::map<std::string, Totals, std::less<>> by_caller_;
   std::map<std::string, Totals, std::less<>> by_line_;
   std::map<std::string, Totals, std::less<>> by_library_;  ///< By path.
-  std::map<std::string, std::string> library_names_;
+  std::map<std::string, std::string> library_makes_;
   std::map<std::string, Totals, std::less<>> level_2_;
   std::array<double, Routine::index_count> out_of_reach_seconds_{};
   std::map<int, Totals> by_rank_;

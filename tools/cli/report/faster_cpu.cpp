@@ -60,7 +60,8 @@ std::optional<ReportedCall> FasterCpu::improved(const ReportedCall& call, double
     better.totals.seconds = std::max(better.totals.seconds, scaled);
   }
   constexpr std::size_t most_makes = 100;
-  if (losses_.size() < most_makes) losses_.try_emplace(call.library->make, Loss{0, *call.library});
+  if (losses_.size() < most_makes)
+    losses_.try_emplace(call.library->make, Loss{0, *call.library, vector_bits_of(*call.process)});
   if (const auto loss = losses_.find(call.library->make); loss != losses_.end())
     loss->second.seconds += cpu_seconds - better.totals.seconds;
   return better;
@@ -78,9 +79,17 @@ std::optional<RunFacts::FasterCpu> FasterCpu::suggestion() const {
         "Get it with " + install +
             ". If the program does not then take it, add `--set cpu_blas=libopenblas.so.0`."};
   }
+  // An OpenBLAS that is older than the processor has the kernels, and does not know to take them.
+  const std::string set_kernel =
+      std::string("`OPENBLAS_CORETYPE=") + (worst->second.vector_bits == 512 ? "SkylakeX`" : "Haswell`");
+  const std::string cause = "The program's own does not use this processor's widest vectors. ";
+  const bool is_systems = slow.path.starts_with("/lib") || slow.path.starts_with("/usr/lib");
+  if (is_systems && slow.path.find("-packages/") == std::string::npos)
+    return RunFacts::FasterCpu{"OpenBLAS on its newest kernel", slow.make,
+                               cause + "Set " + set_kernel + " to get them."};
   return RunFacts::FasterCpu{"a current OpenBLAS", slow.make,
-                             "The program's own does not use this processor's widest vectors. Get one with " +
-                                 install + ", and add `--set cpu_blas=libopenblas.so.0`."};
+                             cause + "Get one with " + install +
+                                 ", add `--set cpu_blas=libopenblas.so.0`, and set " + set_kernel + "."};
 }
 
 }  // namespace blasoff::tools

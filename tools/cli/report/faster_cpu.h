@@ -24,6 +24,7 @@ class FasterCpu {
   struct Loss {
     double seconds = 0;
     ReportedLibrary library{};
+    int vector_bits = 0;  ///< Of the processor.
   };
   std::map<std::string, Loss> losses_;  ///< By the library's make.
   std::map<std::array<std::int64_t, 4>, Rates> rates_;
