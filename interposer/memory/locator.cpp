@@ -27,10 +27,27 @@ bool is_readable(const std::byte* address) {
 
 constinit std::atomic<bool> every_pointer_is_checked = false;
 
+// Threads that race to the first call each make a locator, so this must not clear what another has set.
+OperandLocator::OperandLocator(ExitGate& gate, PointerChecks checks) : gate_(gate), checks_(checks) {
+  if (wants_every_pointer()) every_pointer_is_checked = true;
+}
+
+bool OperandLocator::wants_every_pointer() const {
+  const PointerChecks checks = checks_;
+  if (blind_ || checks == PointerChecks::never) return false;
+  return checks == PointerChecks::always || expects_device_pointers_;
+}
+
+// It looks again after writing, since another thread may have changed the answer meanwhile.
+void OperandLocator::publish_checks() const {
+  for (bool is_wanted = wants_every_pointer(); every_pointer_is_checked != is_wanted;
+       is_wanted = wants_every_pointer())
+    every_pointer_is_checked = is_wanted;
+}
+
 void OperandLocator::set_checks(PointerChecks checks) {
-  may_be_on_device_ = checks != PointerChecks::never;
-  const bool is_wanted = checks == PointerChecks::always || expects_device_pointers_;
-  every_pointer_is_checked = is_wanted && may_be_on_device_ && !blind_;
+  checks_ = checks;
+  publish_checks();
 }
 
 void OperandLocator::look_for_driver() {
@@ -72,13 +89,13 @@ void OperandLocator::note_running_driver() {
 }
 
 void OperandLocator::expect_device_pointers() {
-  if (query_ == nullptr || expects_device_pointers_) return;
-  expects_device_pointers_ = true;
-  if (may_be_on_device_ && !blind_) every_pointer_is_checked = true;
+  if (query_ == nullptr) return;
+  if (!expects_device_pointers_) expects_device_pointers_ = true;
+  publish_checks();
 }
 
 bool OperandLocator::looks_at(bool is_offloaded) const {
-  return !blind_ && query_ != nullptr && (may_be_on_device_ || is_offloaded);
+  return !blind_ && query_ != nullptr && (checks_ != PointerChecks::never || is_offloaded);
 }
 
 bool OperandLocator::are_host_pointers(std::span<const void* const> addresses) {
@@ -145,7 +162,7 @@ void OperandLocator::after_fork(bool we_started_cuda) {
   forked_ = true;
   if (!we_started_cuda && !has_answered_) return;
   blind_ = true;
-  every_pointer_is_checked = false;
+  publish_checks();
 }
 
 }  // namespace blasoff

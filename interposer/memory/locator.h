@@ -25,7 +25,7 @@ struct OperandPlaces {
 
 class OperandLocator {
  public:
-  explicit OperandLocator(ExitGate& gate) : gate_(gate) {}
+  OperandLocator(ExitGate& gate, PointerChecks checks);
 
   void set_checks(PointerChecks checks);
 
@@ -50,13 +50,15 @@ class OperandLocator {
   bool is_forked() const { return forked_; }
 
  private:
+  bool wants_every_pointer() const;
+  void publish_checks() const;
   void find_query();
   void locate_one(View& view, OperandPlaces& places);
   void note_running_driver();
   bool is_safe_beside_kernels(const View& managed) const;
 
   ExitGate& gate_;
-  std::atomic<bool> may_be_on_device_ = true;
+  std::atomic<PointerChecks> checks_;
   std::atomic<bool> expects_device_pointers_ = false;
   std::atomic<bool> blind_ = false;
   std::atomic<bool> forked_ = false;

@@ -59,11 +59,9 @@ Process* Process::existing() { return instance; }
 
 Process::Process()
     : gpus(*new GpuSet(settings.current(), exit_gate)),
-      locator(exit_gate),
+      locator(exit_gate, config().process.device_pointers),
       program_cuda(settings.current(), locator),
-      reports(settings.current(), gpus.host(), tally) {
-  locator.set_checks(config().process.device_pointers);
-}
+      reports(settings.current(), gpus.host(), tally) {}
 
 // Takes no lock, which a fork or a jump could leave held. Threads that race each make one, and the first is
 // kept.

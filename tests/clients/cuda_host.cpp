@@ -2,6 +2,8 @@
 #include <dlfcn.h>
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
+#include <functional>
 #include <thread>
 #include <utility>
 
@@ -14,6 +16,17 @@ using client::Words;
 extern "C" void dgemm_(const char*, const char*, const int*, const int*, const int*, const double*,
                        const double*, const int*, const double*, const int*, const double*, double*,
                        const int*);
+
+namespace {
+thread_local std::function<void()> at_next_variable;
+}
+
+/// Lets a thread be held up while blasoff reads its settings.
+extern "C" char* secure_getenv(const char* name) noexcept {
+  if (std::string_view(name) == "BLASOFF_THRESHOLD" && at_next_variable)
+    std::exchange(at_next_variable, {})();
+  return std::getenv(name);
+}
 
 namespace {
 
@@ -149,6 +162,24 @@ void square(int n, const double* a, double* c) {
   dgemm_("N", "N", &n, &n, &n, &one, a, &n, a, &n, &zero, c, &n);
 }
 
+/// One thread's first call begins before another's, and ends after it.
+void races_to_first_call(const Words& /*unused*/) {
+  constexpr int n = 4;
+  constexpr std::size_t count = std::size_t{n} * n;
+  const auto square_on_device = [] {
+    client::start_cuda();
+    auto* matrices = std::bit_cast<double*>(client::on_device(2 * count * sizeof(double)));
+    square(n, matrices, matrices + count);
+  };
+  bool was_held_up = false;
+  at_next_variable = [&] {
+    std::thread(square_on_device).join();
+    was_held_up = true;
+  };
+  square_on_device();
+  expect(was_held_up, "a race");
+}
+
 /// The input is still on its way, on a default stream, when the call is made.
 void follows_default_stream(const Words& words) {
   constexpr int n = 30;
@@ -228,6 +259,7 @@ int main(int argc, char** argv) {
                       {"follows_default_stream", follows_default_stream},
                       {"keeps_blocking_capture", keeps_blocking_capture},
                       {"outlives_timeout", outlives_timeout},
+                      {"races_to_first_call", races_to_first_call},
                       {"counts_queries", counts_queries},
                       {"iterates_on_device", iterates_on_device}});
 }

@@ -90,6 +90,12 @@ TEST_CASE("An iteration on the device moves no bytes, and its threads have their
   CHECK(outcome.cudasim.number("blocking_streams") == 0);
 }
 
+TEST_CASE("Threads that race to their first call both have their device operands noticed") {
+  NEEDS_DEVICE();
+  const Outcome outcome = Sandbox().succeed({client("cuda_host"), "races_to_first_call"});
+  CHECK(outcome.calls.list("reason") == "device_operand device_operand");
+}
+
 TEST_CASE("The small calls of a program that loads no CUDA have no pointer checked, unless it asks") {
   NEEDS_DEVICE();
   const Sandbox sandbox(Variables{{"BLASOFF_THRESHOLD", "19"}});

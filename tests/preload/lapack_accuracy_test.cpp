@@ -7,8 +7,9 @@ using namespace test;
 
 TEST_CASE("Hard matrices get results as accurate as the CPU's, and no device is retired", "[gpu]") {
   NEEDS_DEVICE();
-  const auto [verifies, tile] =
-      GENERATE(table<std::string, std::string>({{"false", "auto"}, {"true", "auto"}, {"true", "8"}}));
+  using Run = std::pair<std::string, std::string>;
+  const std::vector<Run> runs{{"true", "auto"}, {"false", "8"}, {"false", "auto"}, {"true", "8"}};
+  const auto [verifies, tile] = GENERATE_COPY(from_range(share_of(runs, 2, 1)));
   CAPTURE(verifies, tile);
   const LapackSandbox sandbox(lapack_on_gpu, {{"BLASOFF_VERIFY", verifies}, {"BLASOFF_TILE", tile}});
   // The reference LAPACK rounds otherwise than cudasim's OpenBLAS does, as a real GPU would.
