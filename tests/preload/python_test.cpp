@@ -6,7 +6,7 @@ using namespace test;
 
 namespace {
 
-Sandbox with_package() {
+Sandbox python_sandbox() {
   return Sandbox(
       {{"LD_PRELOAD", ""}, {"BLASOFF_REPORT", ""}, {"PYTHONPATH", root() / "share/blasoff/python"}});
 }
@@ -16,7 +16,7 @@ Sandbox with_package() {
 TEST_CASE("A profile and a cell give the verdict that blasoff report gives for the saved profile") {
   NEEDS_DEVICE();
   NEEDS_PLAIN_BUILD();
-  const Sandbox sandbox = with_package();
+  const Sandbox sandbox = python_sandbox();
   const Outcome outcome = sandbox.succeed({"/usr/bin/python3", "-c", R"(
 import numpy as np, blasoff, IPython
 a = np.ones((300, 300))
@@ -39,7 +39,7 @@ shell.run_cell_magic("blasoff", "lapack.threshold=9", 'x = np.linalg.inv(a + np.
 
 TEST_CASE("Large calls are named by the line of the script that made them") {
   NEEDS_PLAIN_BUILD();
-  const Sandbox sandbox = with_package();
+  const Sandbox sandbox = python_sandbox();
   sandbox.write("my <script>.py", R"(import threading, numpy as np, scipy.linalg
 a = np.random.default_rng(1).random((400, 400))
 def factor():
@@ -71,7 +71,7 @@ TEST_CASE("install() reaches workers with their settings and rows, and no other 
   NEEDS_PLAIN_BUILD();
   const std::string kind = GENERATE("fork", "spawn", "forkserver", "joblib");
   CAPTURE(kind);
-  const Sandbox sandbox = with_package();
+  const Sandbox sandbox = python_sandbox();
   sandbox.write("pool.py", R"(
 import joblib, multiprocessing, os, subprocess, sys, numpy as np
 

@@ -6,7 +6,7 @@ using namespace test;
 namespace {
 
 /// Each product is predicted to take 0.2 s on the CPU, though it takes next to nothing.
-const Variables slow_cpu{{"BLASOFF_CPU_RATE", "2.7e8"}};
+const Variables slow_products{{"BLASOFF_CPU_RATE", "2.7e8"}};
 const std::string products = R"(
 import os, time
 a = random((300, 300))
@@ -22,7 +22,7 @@ def wait_for(library):
 TEST_CASE("CUDA and cuSOLVER start while the calls that wait for them run on the CPU") {
   NEEDS_DEVICE();
   NEEDS_PLAIN_BUILD();
-  const Outcome outcome = Sandbox(slow_cpu).succeed(in_numpy(products + R"(
+  const Outcome outcome = Sandbox(slow_products).succeed(in_numpy(products + R"(
 multiply(1)
 wait_for('libcublas.so')
 for _ in range(2): solve(a, a[0])
@@ -52,7 +52,7 @@ TEST_CASE("A program that has next to nothing to gain does not start CUDA") {
 TEST_CASE("A program may exit or fork while CUDA is starting") {
   NEEDS_DEVICE();
   NEEDS_PLAIN_BUILD();
-  const Sandbox sandbox(slow_cpu);
+  const Sandbox sandbox(slow_products);
   const Variables slow_start{{"CUDASIM_START", "0.2"}};
   CHECK(sandbox.succeed(in_numpy(products + "multiply(1)"), slow_start).err.empty());
   const Outcome outcome = sandbox.succeed(in_numpy(products + R"(

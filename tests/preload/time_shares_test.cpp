@@ -6,7 +6,7 @@ using namespace test;
 
 namespace {
 
-const Variables by_command{{"LD_PRELOAD", ""}, {"BLASOFF_REPORT", ""}, {"CUDASIM_DEVICES", "0"}};
+const Variables with_no_gpu{{"LD_PRELOAD", ""}, {"BLASOFF_REPORT", ""}, {"CUDASIM_DEVICES", "0"}};
 
 Words under_run(const Words& flags, const Words& program) {
   Words words{command(), "run"};
@@ -47,7 +47,7 @@ for line in open('/proc/self/maps'):
 
 TEST_CASE("Level-2 calls are timed as totals, and give the same results") {
   NEEDS_PLAIN_BUILD();
-  const Sandbox sandbox(by_command);
+  const Sandbox sandbox(with_no_gpu);
   const Words program = in_numpy(R"(
 from scipy.linalg import blas
 a, x = random((200, 200)) + 200 * np.eye(200), random(200)
@@ -80,7 +80,7 @@ TEST_CASE("With no verdict asked for, level-2 references are not touched") {
 
 TEST_CASE("The verdict names the routines that are out of reach, and small ones have no rows") {
   NEEDS_PLAIN_BUILD();
-  const Sandbox sandbox(by_command);
+  const Sandbox sandbox(with_no_gpu);
   const Outcome outcome = sandbox.succeed(under_run({"--report", "r"}, in_numpy(R"(
 from scipy.linalg import schur
 for _ in range(50): schur(random((5, 5)))
@@ -92,7 +92,7 @@ schur(random((400, 400)))
 
 TEST_CASE("blasoff run and blasoff report give one verdict, which counts the whole run") {
   NEEDS_PLAIN_BUILD();
-  const Sandbox sandbox(by_command);
+  const Sandbox sandbox(with_no_gpu);
   const Words program{"sh", "-c", "sleep 0.4; \"$0\" unchecked 600; sleep 0.4", client("stress")};
   const std::string said = sandbox.succeed(under_run({"--report", "r", "--mode", "cpu"}, program)).err;
   const Json result = summary(sandbox, {"r"});
@@ -118,7 +118,7 @@ TEST_CASE("Workers that overlap share the run's time, and programs in turn add u
 
 TEST_CASE("The verdict of a run with very many calls comes from a sample that keeps their time") {
   NEEDS_PLAIN_BUILD();
-  const Sandbox sandbox(by_command);
+  const Sandbox sandbox(with_no_gpu);
   const Words program = in_numpy("a, b = random((2, 104, 104))\nfor _ in range(6000): a @ b");
   const std::string said = sandbox.succeed(under_run({"--report", "r"}, program)).err;
   const std::string marker = "BLAS and LAPACK took ";
@@ -131,7 +131,7 @@ TEST_CASE("The verdict of a run with very many calls comes from a sample that ke
 TEST_CASE("The verdict notices a machine that was busy") {
   NEEDS_PLAIN_BUILD();
   SKIP_UNLESS(exists(Path("/proc/self/schedstat")), "this kernel does not count the waits for a core");
-  const Sandbox sandbox(by_command);
+  const Sandbox sandbox(with_no_gpu);
   // Three programs share one core.
   const std::string one_core = "taskset -c \"$(taskset -pc $$ | sed 's/.*[ ,-]//')\" ";
   const std::string script = "for i in 1 2; do " + one_core +

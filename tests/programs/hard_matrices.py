@@ -253,7 +253,8 @@ def main(seed: str, order: str = "40") -> None:
     failures = []
     for (case, name), (cpu_info, cpu_error), (info, error) in zip(names, on_cpu, offloaded, strict=True):
         rounding = int(order) * np.finfo(TYPES[case.precision]).eps
-        is_tiled = os.environ.get("BLASOFF_TILE", "auto") != "auto" and name in ("posv", "potrs", "potri", "trtrs", "trtri")
+        has_cholesky = name in ("posv", "potrs", "potri", "trtrs", "trtri")
+        is_tiled = has_cholesky and os.environ.get("BLASOFF_TILE", "auto") != "auto"
         if is_tiled and info != cpu_info and case.name != "with a repeated point" and case.is_singular(rounding):
             continue
         is_comparable = info <= 0 and np.isfinite(cpu_error)

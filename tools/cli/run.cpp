@@ -47,10 +47,18 @@ int run(const std::vector<Assignment>& settings, const std::vector<std::string>&
   int status = 0;
   const double seconds = seconds_of([&] { status = supervise(words); });
   if (!tally.has_seen_calls) leave_empty_report(report);
-  const RunSummary summary = summary_of(tally, status, seconds, variables);
-  if (!summary.run_row.empty() && names_file(report))
-    LineFile(expand_path(absolute_pattern(report))).append(summary.run_row);
-  for (const std::string& line : summary.lines) std::cerr << "blasoff: " + line + "\n";
+  // The program's exit status must be passed on, whatever becomes of the verdict.
+  try {
+    const RunSummary summary = summary_of(tally, status, seconds, variables);
+    for (const std::string& line : summary.lines) std::cerr << "blasoff: " + line + "\n";
+    if (!summary.run_row.empty() && names_file(report)) {
+      const std::string path = expand_path(absolute_pattern(report));
+      if (const std::error_code error = LineFile(path).append(summary.run_row))
+        throw std::system_error(error, "cannot write the report " + path);
+    }
+  } catch (const std::exception& error) {
+    std::cerr << "blasoff: " << error.what() << '\n';
+  }
   return end_as(status);
 }
 

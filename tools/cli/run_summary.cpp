@@ -57,7 +57,8 @@ RunSummary summary_of(const Tally& tally, int status, double seconds,
   if (!tally.has_seen_calls) return {lines_for_no_call(status)};
   const Seconds now = std::chrono::system_clock::now().time_since_epoch();
   const std::string run_row = json_run_row(now.count() - seconds, seconds);
-  LineFile(tally.report_path.data()).append(run_row);
+  if (const std::error_code error = LineFile(tally.report_path.data()).append(run_row))
+    throw std::system_error(error, "there is no verdict");
 
   ReportOptions options;
   options.files = {tally.report_path.data()};

@@ -62,7 +62,8 @@ class Profile:
             seconds = time.time() - self._start_time
             _workers.withdraw(self._key)
             lines = [line for line in self._file if line.endswith(b"\n")]
-        run = {"type": "run", "pid": self._pid, "rank": None, "start_time": self._start_time, "elapsed_seconds": seconds}
+        span = {"start_time": self._start_time, "elapsed_seconds": seconds}
+        run = {"type": "run", "pid": self._pid, "rank": None, **span}
         self._report = b"".join(lines) + json.dumps(run, separators=(",", ":")).encode() + b"\n"
         self._summary = None
         rows = [json.loads(line) for line in lines]
