@@ -81,7 +81,8 @@ Paths python_folders() {
   Paths sites;
   auto* version_of = reinterpret_cast<const char* (*)()>(dlsym(RTLD_DEFAULT, "Py_GetVersion"));
   if (version_of == nullptr || getauxval(AT_SECURE) != 0) return sites;
-  const std::string version = version_of();
+  // Each call of that function writes its text anew, into one buffer. So only one of our threads makes it.
+  static const std::string& version = *new std::string(version_of());
   const std::string packages = "/lib/python" + version.substr(0, version.find('.', 2)) + "*/*-packages";
   std::istringstream listed(value_of("PYTHONPATH"));
   for (std::string site; std::getline(listed, site, ':');) sites.push_back(site);

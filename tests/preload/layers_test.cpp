@@ -37,7 +37,11 @@ TEST_CASE("blasoff tune keeps the user's settings, and stores no simulated rate"
   // Each is the first letter of "configured" or "estimated", for the CPU, the GPU and the link.
   CHECK(rates() == "eee");
   const Path file = sandbox.write("blasoff.toml", "# mine\ntile = 96  # small\n[d]\ncpu_rate = 1\n");
-  CHECK(contains(sandbox.succeed({command(), "tune"}).out, "from this size"));
+  // The reference libraries reach their full rates at small sizes, and half of the time would go to cuSOLVER.
+  Variables quick{
+      {"LD_LIBRARY_PATH", sandbox.searching(netlib("lapack").string() + ":" + netlib().string())}};
+  if (is_brief()) quick["CUDASIM_SOLVER_ERROR"] = "1";
+  CHECK(contains(sandbox.succeed({command(), "tune"}, quick).out, "from this size"));
   CHECK(contains(read_file(file), "# mine\ntile = 96  # small\n[d]\n"));
   CHECK(!contains(read_file(file), "cpu_rate = 1\n"));
   CHECK(rates() == "cee");
