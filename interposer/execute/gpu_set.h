@@ -35,8 +35,6 @@ class GpuSet {
 
   /// Starts the driver if that has not been tried, and gives the reason if there is none to use.
   std::optional<cuda::Error> start();
-  /// For a start that another thread is about to make. From now on, a forked child leaves CUDA alone.
-  void expect_start() { tried_ = true; }
 
   /// Why LAPACK calls have no cuSOLVER, if that shows without a device.
   std::optional<cuda::Error> solver_absence();

@@ -16,6 +16,9 @@ namespace blasoff {
 /// calls are not looked at.
 extern constinit std::atomic<bool> every_pointer_is_checked asm("blasoff_every_pointer_is_checked");
 
+/// Whether the CPU may read the address. It needs no driver.
+bool is_readable(const std::byte* address);
+
 /// What a call's operands mean for its route.
 struct OperandPlaces {
   std::optional<int> holder;  ///< The device whose memory has an operand, which the CPU cannot reach.

@@ -13,9 +13,7 @@ void BackgroundStart::follow(const StartLedger& ledger, Process& process, Routin
   const bool with_solver = ledger.has_begun_solver() && is_lapack(routine.family);
   std::atomic<bool>& has_begun = with_solver ? has_begun_solver_ : has_begun_cuda_;
   if (has_begun.exchange(true)) return;
-  if (with_solver && process.gpus.solver_absence()) return;
 
-  process.announce_start();
   ++under_way_;
   const auto work = [this, &process, routine, with_solver] {
     if_memory_allows([&] { run(process, routine, with_solver); });
@@ -28,6 +26,7 @@ void BackgroundStart::follow(const StartLedger& ledger, Process& process, Routin
 
 // Each step holds a pass of the exit gate, so a program that ends waits for that step alone.
 void BackgroundStart::run(Process& process, Routine routine, bool with_solver) {
+  if (with_solver && process.gpus.solver_absence()) return;
   if (process.start_driver()) return;
   OffloadOptions options = process.gpus.options_for(routine, process.config().of(routine));
   if (process.gpus.open(options)) return;

@@ -16,6 +16,9 @@ class BackgroundStart {
   /// Starts what the ledger has begun, with the devices of this routine. It does each part once.
   void follow(const StartLedger& ledger, Process& process, Routine routine);
 
+  /// Meanwhile a question to the driver, or a `dlopen`, could wait for the whole start.
+  bool is_under_way() const { return under_way_ > 0; }
+
   /// The start loads libraries, and a child that was forked in the middle of that could load none itself.
   void finish_before_fork() const;
   void after_fork() { under_way_ = 0; }

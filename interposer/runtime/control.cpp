@@ -25,7 +25,7 @@ std::vector<Assignment> usable_settings(const char* toml) {
   };
   // A start that is still under way counts, and one that failed does not.
   const bool has_started =
-      process.gpus.has_started() || (process.gpus.was_tried() && !process.gpus.refusal());
+      process.gpus.has_started() || (process.has_begun_start() && !process.gpus.refusal());
   const char* start = "CUDA has started";
   refuse_if_late(process.has_chosen_blas, "cpu_blas", &Settings::cpu_blas, "the first BLAS or LAPACK call");
   refuse_if_late(has_started, "cuda_path", &Settings::cuda_path, start);

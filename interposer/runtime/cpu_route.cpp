@@ -19,7 +19,7 @@ std::unique_ptr<cpu::Choice> choose_cpu_route(const Spelling& spelling, Routine 
             : cpu::choose_library(spelling, routine, name, origin, process.config().process.cpu_blas));
     const cpu::Choice& choice = *route;
     if (origin.is_optional && !choice.is_good) return nullptr;
-    process.program_cuda.look(process.gpus.has_loaded_driver());
+    process.look_for_programs_cuda();
     warn_of_unknown_loader();
     if (!choice.refusal.empty())
       process.write_once(Process::Topic::cpu_blas, LogLevel::warn,

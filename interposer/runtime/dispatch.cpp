@@ -95,10 +95,20 @@ class Dispatch {
     if (is_offload_sized && process_.reports.any()) process_.operands.add(operation_.operands(), record_);
   }
 
+  /// It does not ask the driver, which may be slow to answer while it starts. The host cannot read a device's
+  /// memory.
+  bool are_operands_surely_on_host() const {
+    if (program_has_asked_for_cuda || every_pointer_is_checked) return false;
+    return std::ranges::all_of(operation_.operands(), [](const auto& operand) {
+      return operand.view.empty() || is_readable(operand.view.data);
+    });
+  }
+
   /// Finds the operands. If one is on a device, the call is done there, and the places say so. If that device
   /// fails, nothing can give the result, and the program stops.
   OperandPlaces run_where_operands_are(const Decision& decision) {
     OperandLocator& locator = process_.locator;
+    if (process_.background_start.is_under_way() && are_operands_surely_on_host()) return {};
     process_.program_cuda.look(process_.gpus.has_loaded_driver());
     if (!locator.looks_at(decision.offload)) return {};
     // The driver may be waiting on another thread for the loader's lock, which a constructor holds.
@@ -149,7 +159,7 @@ class Dispatch {
   }
 
   bool would_spoil_fork() const {
-    return !process_.gpus.has_loaded_driver() && process_.program_cuda.may_start_cuda_in_workers() &&
+    return !process_.has_begun_start() && process_.program_cuda.may_start_cuda_in_workers() &&
            !is_absence(process_.gpus.reason_to_wait());
   }
 

@@ -24,7 +24,7 @@ void notice_program_starting_cuda() noexcept {
   const CallerState kept;
   if_memory_allows([&] {
     process->program_cuda.on_programs_start();
-    process->program_cuda.look(process->gpus.has_loaded_driver());
+    process->look_for_programs_cuda();
   });
 }
 

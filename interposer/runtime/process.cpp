@@ -78,14 +78,13 @@ Process& Process::get() {
   return *made;
 }
 
-void Process::announce_start() {
-  if (gpus.was_tried()) return;
-  program_cuda.before_our_start();
-  gpus.expect_start();
+void Process::look_for_programs_cuda() {
+  if (background_start.is_under_way() && !program_has_asked_for_cuda) return;
+  program_cuda.look(gpus.has_loaded_driver());
 }
 
 std::optional<cuda::Error> Process::start_driver() {
-  announce_start();
+  if (!gpus.was_tried()) program_cuda.before_our_start();
   auto refusal = gpus.start();
   if (refusal && !gpus.has_started()) program_cuda.after_failed_start();
   return refusal;

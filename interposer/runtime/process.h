@@ -53,8 +53,9 @@ class Process {
   bool records_calls() const { return reports.any() || config().process.log_level == LogLevel::debug; }
   /// Whether a report, a profile or `blasoff run` will give a verdict.
   bool wants_verdict() const { return reports.any() || tally != nullptr; }
-  /// Notes what the program must be warned of later, before any thread of ours starts the driver.
-  void announce_start();
+  /// Finds out whether the program has started CUDA, unless that would wait for our own start.
+  void look_for_programs_cuda();
+  bool has_begun_start() const { return gpus.was_tried() || background_start.is_under_way(); }
   /// As `GpuSet::start` does. It changes no setting, so it may run at any moment.
   std::optional<cuda::Error> start_driver();
   /// Starts the driver, and then takes the rates that were tuned for its GPU.

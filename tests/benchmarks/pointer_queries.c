@@ -14,10 +14,11 @@ double nanoseconds_of_queries(const char* path) {
   *(void**)&init = dlsym(driver, "cuInit");
   *(void**)&query = dlsym(driver, "cuPointerGetAttributes");
   init(0);
-  const int memory_type = 2;
-  unsigned type = 0;
-  void* values[] = {&type};
+  enum { memory_type = 2, is_managed = 8 };
+  const int attributes[] = {memory_type, is_managed};
+  unsigned answers[] = {0, 0};
+  void* values[] = {&answers[0], &answers[1]};
   const clock_t start = clock();
-  for (int i = 0; i < 3 * rounds; ++i) query(1, &memory_type, values, &type);
+  for (int i = 0; i < 3 * rounds; ++i) query(2, attributes, values, answers);
   return 1e9 * (double)(clock() - start) / CLOCKS_PER_SEC / rounds;
 }

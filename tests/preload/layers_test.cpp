@@ -40,6 +40,7 @@ TEST_CASE("blasoff tune keeps the user's settings, and stores no simulated rate"
   // The reference libraries reach their full rates at small sizes, and half of the time would go to cuSOLVER.
   Variables quick{
       {"LD_LIBRARY_PATH", sandbox.searching(netlib("lapack").string() + ":" + netlib().string())}};
+  quick["BLASOFF_CPU_BLAS"] = netlib("lapack") / "liblapack.so.3";
   if (is_brief()) quick["CUDASIM_SOLVER_ERROR"] = "1";
   CHECK(contains(sandbox.succeed({command(), "tune"}, quick).out, "from this size"));
   CHECK(contains(read_file(file), "# mine\ntile = 96  # small\n[d]\n"));

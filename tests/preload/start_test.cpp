@@ -41,6 +41,25 @@ TEST_CASE("A thread's routes are the same however long CUDA takes to start", "[t
           "cpu cpu cpu cpu gpu gpu gpu");
 }
 
+TEST_CASE("The calls that stay on the CPU do not wait for the driver while it starts") {
+  NEEDS_DEVICE();
+  NEEDS_PLAIN_BUILD();
+  // The driver would take longer to start than the test has. The program ends without waiting for it.
+  const Outcome outcome = Sandbox(slow_products)
+                              .succeed(in_numpy(products + R"(
+import signal
+signal.alarm(100)
+multiply(1)
+wait_for('libcuda.so')
+time.sleep(0.1)
+multiply(1)
+solve(a, a[0])
+os._exit(0)
+)"),
+                                       {{"CUDASIM_START", "1000"}});
+  CHECK(outcome.calls.list("reason") == "start_not_earned start_not_earned start_not_earned");
+}
+
 TEST_CASE("A program that has next to nothing to gain does not start CUDA") {
   NEEDS_DEVICE();
   const Outcome outcome = Sandbox(Variables{{"BLASOFF_CPU_RATE", "1e8"}})
