@@ -38,7 +38,9 @@ double FasterCpu::modelled_seconds(const ReportedCall& call, const BlasModel& bl
 }
 
 std::optional<ReportedCall> FasterCpu::improved(const ReportedCall& call, double cpu_seconds) {
-  if (call.library == nullptr) return std::nullopt;
+  // No library is much faster than another on a tiny call.
+  constexpr double least_size = 16;
+  if (call.library == nullptr || call.size < least_size) return std::nullopt;
   const BlasModel& own = call.library->model;
   const bool is_narrow = own.vector_bits > 0 && own.vector_bits < vector_bits_of(*call.process);
   // A new OpenBLAS replaces the reference LAPACK too, but `cpu_blas` takes only a program's BLAS calls.

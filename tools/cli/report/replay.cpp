@@ -29,6 +29,8 @@ lapack::Problem problem_of(const ReportedCall& row) {
   return lapack::problem_of_shape(row.routine, row.m, row.n, row.k, row.nrhs, row.flags.data());
 }
 
+bool is_too_small_for_model(const ReportedCall& call) { return call.size < 100; }
+
 bool has_sound_extents(const ReportedCall& row) {
   return std::min({row.m, row.n, row.k}) > 0 && row.size <= 1e8;
 }
@@ -114,8 +116,8 @@ Decision Replay::decide(const ReportedCall& call, double cpu_seconds, bool has_s
   constexpr std::int64_t most_exact = 4000;
   constexpr std::size_t most_kept = 20'000;
   const bool has_threshold = scenario_.config.of(call.routine).threshold.has_value();
-  if (has_threshold || call.size < 100 || ++decision_count_ <= most_exact)
-    return decide_exactly(call, cpu_seconds, has_started);
+  ++decision_count_;
+  if (has_threshold || decision_count_ <= most_exact) return decide_exactly(call, cpu_seconds, has_started);
   const auto rough = [](std::uint64_t value) {
     return value - value % std::max(1UL, std::bit_floor(value) / 16);
   };
@@ -178,6 +180,9 @@ Replayed Replay::replay(const ReportedCall& call, ReplayedStart& start) {
     result.cpu_seconds = result.baseline_seconds;
     return result;
   }
+  // Most rows of a long report end here.
+  const Settings& settings = scenario_.config.of(call.routine);
+  if (is_too_small_for_model(call) && !settings.threshold && settings.mode != Mode::gpu) return result;
   const bool knew_gpu = start.is_paid();
   Decision decision = decide(call, estimate, knew_gpu);
   if (!decision.offload) return result;

@@ -50,6 +50,8 @@ class ReplayedStart {
 /// The column-major call, tightly stored.
 Call call_of(const ReportedCall& row);
 lapack::Problem problem_of(const ReportedCall& row);
+/// With the automatic threshold, such a call stays on the CPU whatever the card.
+bool is_too_small_for_model(const ReportedCall& call);
 /// Whether its extents can be priced. A report may hold any numbers.
 bool has_sound_extents(const ReportedCall& row);
 

@@ -9,8 +9,8 @@
 namespace blasoff::tools {
 namespace {
 
-/// Default settings keep it on the CPU, whatever the card. Most rows of a long report are such.
-bool is_small(const ReportedCall& call) { return call.size < 100 && call.inner_seconds == 0; }
+/// No card changes the time of such a row, or of any inside it.
+bool is_small(const ReportedCall& call) { return is_too_small_for_model(call) && call.inner_seconds == 0; }
 
 }  // namespace
 
