@@ -11,6 +11,6 @@ for x in (a[1:200, :] \ b, inv(a[1:200, :] + 200I), cholesky(square).U, abs.(eig
     println(round(norm(x), sigdigits = 8))
 end
 factors = qr(a)
-for x in (factors.R, factors.Q * a, factors \ a[:, 1:3] .+ 1, lq(b).L, Symmetric(b[:, 1:200]) \ b)
+for x in (factors.R, factors.Q * a, factors \ a[:, 1:3] .+ 1, lq(b).L, bunchkaufman(Symmetric(b[:, 1:200])) \ b)
     println(round(norm(x .+ 1), sigdigits = 8))
 end
