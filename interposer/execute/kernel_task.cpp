@@ -17,8 +17,8 @@ struct KernelTask::Shared {
         is_exiting(*run.options.is_exiting),
         stream(stream),
         kernels(std::move(kernels)),
-        host_memory(host_workspace_bytes),
-        workspace{workspace, host_memory} {}
+        host_memory(std::make_unique<std::vector<std::byte>>(host_workspace_bytes)),
+        workspace{workspace, *host_memory} {}
 
   void launch_one(const DeviceKernel& kernel) {
     cuda::StreamSet& streams = lease.streams();
@@ -39,7 +39,27 @@ struct KernelTask::Shared {
     if (gate.is_closed()) throw cuda::Error(Reason::exiting, "the program is exiting");
     const cuda::Context::Current current(lease.context());
     const cuda::ProfilerRange range("compute");
-    for (const DeviceKernel& kernel : kernels) launch_one(kernel);
+    try {
+      for (const DeviceKernel& kernel : kernels) launch_one(kernel);
+      wait_for_stream();
+    } catch (...) {
+      protect_host_memory();
+      throw;
+    }
+  }
+
+  /// After a failure, kernels that are still queued may write to their workspace on the host.
+  void protect_host_memory() noexcept {
+    if (host_memory->empty()) return;
+    try {
+      wait_for_stream();
+    } catch (...) {
+      // The device may yet wake, so the memory is never freed.
+      static_cast<void>(host_memory.release());
+    }
+  }
+
+  void wait_for_stream() const {
     const Backoff backoff;
     while (!lease.streams().is_idle(stream)) {
       if (is_given_up || (is_left && is_exiting))
@@ -69,7 +89,7 @@ struct KernelTask::Shared {
   const std::atomic<bool>& is_exiting;
   const cuda::StreamId stream;
   const std::vector<DeviceKernel> kernels;
-  std::vector<std::byte> host_memory;
+  std::unique_ptr<std::vector<std::byte>> host_memory;
   const cuda::Workspace workspace;
 
   // These two belong to the task's thread until it is done.

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <deque>
+#include <utility>
 
 #include "execute/kernel_task.h"
 #include "execute/matrix_copier.h"

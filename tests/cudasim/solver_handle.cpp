@@ -262,7 +262,13 @@ cusolverStatus_t launch(cusolverDnHandle_t handle, SolverKernel kernel, int* inf
     kernel.is_emulated = is_emulated(*handle, kernel);
     if (kernel.is_emulated) ++machine.counters["emulated_solver_kernels"];
     if (kernel.routine == "potrf" && kernel.flags == "U") ++machine.counters["upper_choleskys"];
+    // `free` writes into the start of a block, which shows if the workspace has gone before the kernel runs.
+    const std::string mark(std::min<std::size_t>(demand.host_bytes, 16), 'w');
+    mark.copy(static_cast<char*>(scratch.host), mark.size());
     machine.scheduler.enqueue(stream, Engine::compute, work_of(kernel, stream), accesses, [=, &machine] {
+      const std::string_view found(static_cast<const char*>(scratch.host), mark.size());
+      if (found.find_first_not_of("w\xff") != std::string_view::npos)
+        violation("a cuSOLVER workspace on the host was freed or changed while its work was queued");
       if (is_hollow(accesses.front().span.size)) {
         for (const std::byte* element : pretend(kernel))
           machine.hollow_elements[element] = kernel.element_bytes();

@@ -121,10 +121,10 @@ TEST_CASE("A fault at any CUDA call of a LAPACK offload costs no result", "[swee
   NEEDS_DEVICE();
   using Sweep = std::tuple<std::string, std::string, std::string, std::string>;
   const std::vector<Sweep> sweeps{
-      {"gesv", "z", "1", "sticky"},   {"sygvd", "z", "2", "once"},  {"gesdd", "d", "3", "delayed"},
+      {"sysv", "z", "9", "once"},     {"gesv", "z", "1", "sticky"}, {"gesdd", "d", "3", "delayed"},
       {"gelsd", "z", "4", "delayed"}, {"getri", "z", "4", "once"},  {"posv", "z", "5", "delayed"},
       {"syevr", "c", "7", "sticky"},  {"orgqr", "z", "7", "once"},  {"trtrs", "z", "8", "sticky"},
-      {"sysv", "z", "9", "once"},     {"geev", "d", "1", "sticky"}, {"geqrt", "z", "1", "once"}};
+      {"sygvd", "z", "2", "once"},    {"geev", "d", "1", "sticky"}, {"geqrt", "z", "1", "once"}};
   const auto [family, precision, seed, mode] = GENERATE_COPY(from_range(share_of(sweeps, 4, 1)));
   CAPTURE(family);
   const Outcome outcome = LapackSandbox().succeed(
@@ -331,7 +331,7 @@ TEST_CASE("Netlib's testers of general eigenproblems fail nothing more with offl
   // Its own orders are too small to be offloaded. At a larger one, tests 1 to 4 must pass: the residuals and
   // the normalisation. The rest want the same bits with and without left vectors, which only the CPU
   // computes.
-  const std::string edit = "s/^0 1 2 3 5 10 20( +Matrix dimensions)/1 1 1 1 1 1 33\\1/";
+  const std::string edit = "s/^0 1 2 3 5 10 20( +Matrix dimensions)/1 1 1 1 1 33 1\\1/";
   const Path input = sandbox.write(
       "input", sandbox.succeed({"sed", "-E", edit, netlib("lapack") / (precision + "ed.in")}).out);
   const Outcome outcome = sandbox.succeed({netlib("lapack") / ("xeigtst" + precision)}, {}, input);

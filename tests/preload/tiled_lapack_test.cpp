@@ -160,7 +160,7 @@ TEST_CASE("A tiled factorisation takes host memory for a few panels, and not for
   const LapackSandbox sandbox(
       lapack_on_gpu,
       {{"BLASOFF_DEVICE_MEMORY", "4MiB"}, {"BLASOFF_STAGING_CHUNK", "64KiB"}, {"BLASOFF_PLAN", "tiled"}});
-  const Outcome outcome = sandbox.succeed(python_program("large_solves.py", {"host_memory", "2048"}));
+  const Outcome outcome = sandbox.succeed(python_program("large_solves.py", {"host_memory", "3072"}));
   CHECK(lapack_rows(outcome).list("route") == "gpu gpu gpu");
   CHECK(std::stod(outcome.out) < 0.4);
 }

@@ -1,5 +1,7 @@
 #include "faster_cpu.h"
 
+#include <utility>
+
 #include "config/options.h"
 #include "replay.h"
 #include "system/processors.h"
