@@ -121,6 +121,13 @@ TEST_CASE("A report of format 1 is read whole") {
   CHECK(result["calls"] == 4);
   CHECK(result["by_route"].size() == 4);
   CHECK(result["notes"].empty());
+
+  // The second release added LAPACK's rows, and those of the calls inside them.
+  const Json second = summary(Sandbox(), {SOURCE_ROOT "/tests/reports/format-1-with-lapack.jsonl"});
+  CHECK(second["calls"] == 6);
+  CHECK(second["bytes_to_device"] == 2 * 120 * 120 * 8);
+  CHECK(second["cards"].size() == 15);
+  CHECK(second["notes"].empty());
 }
 
 TEST_CASE("Users' text stays text in CSV and in the page, whose charts are drawn and whose table sorts") {
