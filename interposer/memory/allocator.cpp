@@ -91,18 +91,19 @@ void DeviceAllocator::free_blocks(std::unique_lock<std::mutex>& lock, Location l
 }
 
 /// For a call that has the device to itself. Frees the device blocks or the pinned blocks if they are too
-/// small for the call, and says whether it did. The call leaves the line meanwhile, so that calls which need
-/// no such room can pass.
+/// small for the call, and says whether it did. With `lets_others_pass`, the call leaves the line meanwhile.
 bool DeviceAllocator::make_room(std::unique_lock<std::mutex>& lock, const Lease& lease,
-                                const MemoryNeed& need) {
+                                const MemoryNeed& need, bool lets_others_pass) {
   const bool frees_pinned = pinned_.held_bytes() > 0 && pinned_.largest_gap() < need.pinned_bytes();
   const bool frees_device =
       device_.held_bytes() > 0 && units_when_alone(need) > need.units_in(device_.largest_gap());
   if (!frees_pinned && !frees_device) return false;
-  std::erase(waiting_, lease.number_);
-  announce_change();
+  if (lets_others_pass) {
+    std::erase(waiting_, lease.number_);
+    announce_change();
+  }
   free_blocks(lock, frees_pinned ? Location::pinned : Location::device);
-  waiting_.insert(std::ranges::upper_bound(waiting_, lease.number_), lease.number_);
+  if (lets_others_pass) waiting_.insert(std::ranges::upper_bound(waiting_, lease.number_), lease.number_);
   return true;
 }
 
@@ -169,13 +170,17 @@ void DeviceAllocator::lend(Lease& lease, const MemoryNeed& need, const std::func
     std::erase(waiting_, lease.number_);
     announce_change();
   };
+  // Calls that pass take small blocks again. If they could pass at every try, this call might never have
+  // room.
+  bool lets_others_pass = true;
   try {
     while (true) {
       throw_if_closed();
       const bool has_turn = needs_no_turn || is_turn_of(lease);
-      if (has_turn && is_alone()) {
+      if (has_turn && is_alone() && make_room(lock, lease, need, lets_others_pass)) {
         // Making room releases the lock, so the conditions must be tested again.
-        if (make_room(lock, lease, need)) continue;
+        lets_others_pass = false;
+        continue;
       }
       if (has_turn && try_to_lend(lease, need)) break;
       await_change(lock, check);

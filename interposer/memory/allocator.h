@@ -77,7 +77,8 @@ class DeviceAllocator {
   bool is_alone() const { return lent_.empty() && freeing_threads_ == 0; }
   bool is_idle() const;
   void destroy_handles(std::unique_lock<std::mutex>& lock, Lease::PooledStreams& pooled);
-  bool make_room(std::unique_lock<std::mutex>& lock, const Lease& lease, const MemoryNeed& need);
+  bool make_room(std::unique_lock<std::mutex>& lock, const Lease& lease, const MemoryNeed& need,
+                 bool lets_others_pass);
   void free_blocks(std::unique_lock<std::mutex>& lock, Location location);
   bool try_to_lend(Lease& lease, const MemoryNeed& need);
   Lease::PooledStreams& idle_streams();

@@ -25,7 +25,6 @@ TEST_CASE("A large call is not starved by small ones", "[threads]") {
   CHECK(outcome.calls.distinct("route") == std::set<std::string>{"gpu"});
   CHECK(outcome.cudasim.number("streams") > 8);  // More than one lease has.
   CHECK(outcome.cudasim.number("peak_device_bytes") <= 24 * 1024);
-  CHECK(outcome.cudasim.number("frees_that_wait") == 0);
 }
 
 TEST_CASE("Other threads' calls change no bit of a call, however little memory they leave", "[threads]") {
