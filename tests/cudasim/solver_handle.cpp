@@ -219,6 +219,13 @@ void check_known_faults(const SolverKernel& kernel) {
     violation("this cuSOLVER has no hetrf or hetrs");
 }
 
+/// The start of a host workspace must hold the mark of a launch, or what an earlier kernel spoiled it with.
+void check_mark(const void* host, std::size_t bytes) {
+  const std::string_view found(static_cast<const char*>(host), bytes);
+  if (found.find_first_not_of("w\xff") != std::string_view::npos)
+    violation("a cuSOLVER workspace on the host was freed or changed while its work was queued");
+}
+
 /// Overwrites the workspace, so that a caller which keeps data there is caught.
 void spoil_workspace(std::byte* device, void* host, const Scratch& demand) {
   if (device != nullptr) std::memset(device, 0xff, demand.device_bytes);
@@ -266,9 +273,7 @@ cusolverStatus_t launch(cusolverDnHandle_t handle, SolverKernel kernel, int* inf
     const std::string mark(std::min<std::size_t>(demand.host_bytes, 16), 'w');
     mark.copy(static_cast<char*>(scratch.host), mark.size());
     machine.scheduler.enqueue(stream, Engine::compute, work_of(kernel, stream), accesses, [=, &machine] {
-      const std::string_view found(static_cast<const char*>(scratch.host), mark.size());
-      if (found.find_first_not_of("w\xff") != std::string_view::npos)
-        violation("a cuSOLVER workspace on the host was freed or changed while its work was queued");
+      check_mark(scratch.host, mark.size());
       if (is_hollow(accesses.front().span.size)) {
         for (const std::byte* element : pretend(kernel))
           machine.hollow_elements[element] = kernel.element_bytes();
