@@ -36,14 +36,15 @@ int vector_bits_of(const std::string& kernel) {
 /// as large. A small library that has no `lsame` only forwards its calls.
 bool is_reference(const loader::LibraryGroup& library, const std::string& path) {
   constexpr off_t most_bytes = 1500 << 10;
-  const auto is_small = [](const char* file) {
+  // The name is copied, since qemu with large pages refuses a path that lies in the loader's own memory.
+  const auto is_small = [](const std::string& file) {
     struct stat status {};
-    return stat(file, &status) == 0 && status.st_size < most_bytes;
+    return stat(file.c_str(), &status) == 0 && status.st_size < most_bytes;
   };
   const loader::Definition lsame = library.find("lsame_");
   const loader::Definition dgemm = library.find("dgemm_");
   // R's own copy takes lsame from R.
-  if (path.ends_with("/libRblas.so")) return is_small(path.c_str());
+  if (path.ends_with("/libRblas.so")) return is_small(path);
   return dgemm && lsame.object == dgemm.object && is_small(dgemm.object->l_name);
 }
 

@@ -69,6 +69,9 @@ TEST_CASE("verify passes right answers, and changes no bit of them", "[gpu]") {
 
 TEST_CASE("verify raises no false alarm on badly scaled, non-finite or TF32 data", "[gpu]") {
   NEEDS_DEVICE();
+#ifdef __powerpc__
+  SKIP_UNLESS(on_real_gpu(), "cudasim uses OpenBLAS, whose cgemm for POWER spreads a NaN to the next row");
+#endif
   const std::string math = GENERATE("native", "tf32");
   const std::size_t count = amount(1200, 240);
   const Outcome outcome =
