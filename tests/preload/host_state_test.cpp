@@ -98,9 +98,7 @@ TEST_CASE("A report or log on a pipe that nobody reads does not block the progra
 
 TEST_CASE("A call leaves errno and a pending dlerror alone") {
   NEEDS_DEVICE();
-  // OpenBLAS calls mbind, which fails under qemu.
-  SKIP_UNLESS(Sandbox().run({client("host_state"), "keeps_dlerror"}, {{"LD_PRELOAD", ""}}).status == 0,
-              "the system's BLAS changes errno by itself");
+  SKIP_UNLESS(!is_emulated(), "OpenBLAS changes errno by itself, since its mbind fails under an emulator");
   const auto [name, value] = GENERATE(table<std::string, std::string>(
       {{"BLASOFF_THRESHOLD", "100"}, {"BLASOFF_CPU_RATE", "1e9"}, {"BLASOFF_CPU_BLAS", "libopenblas.so.0"}}));
   CHECK(Sandbox().succeed({client("host_state"), "keeps_dlerror"}, {{name, value}}).calls.size() == 3);
